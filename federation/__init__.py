@@ -1,0 +1,1 @@
+"""A multi-cluster Kubernetes controller."""

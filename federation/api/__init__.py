@@ -1,0 +1,1 @@
+"""The vocabulary that every layer shares: API models, CRDs, quantities and selectors."""

@@ -1,0 +1,1 @@
+"""How the hub learns what a kind of workload means. Pure."""

@@ -1,0 +1,1 @@
+"""The Kubernetes runtime: client, informers, work queue and leader election."""

@@ -1,0 +1,1 @@
+"""The Spark operator that runs in each member."""

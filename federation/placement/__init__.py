@@ -1,0 +1,1 @@
+"""Which members get a workload, and how much of it. Pure."""

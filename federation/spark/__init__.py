@@ -1,0 +1,1 @@
+"""Spark's settings, sizing, pods and lifecycle. Pure."""

@@ -1,0 +1,1 @@
+"""The bundled interpreters, one module for each family of workloads."""
