@@ -1,0 +1,37 @@
+"""The labels, annotations, finalizers and taints that the hub reads and writes."""
+
+DOMAIN = "kube-federation.dev"
+SYSTEM_NAMESPACE = "federation-system"
+MANAGED_BY = f"{DOMAIN}/hub"
+"""A Job's `spec.managedBy` that keeps the hub cluster's own Job controller away from it."""
+
+# On workloads, from users.
+SPLIT = f"{DOMAIN}/split"
+ALLOW_OVERLAP = f"{DOMAIN}/allow-overlap"
+RETAIN_REPLICAS = "resourcetemplate.karmada.io/retain-replicas"
+SKIP_NAMESPACE = "namespace.karmada.io/skip-auto-propagation"
+
+# On copies.
+HUB = f"{DOMAIN}/hub"
+WORKLOAD_UID = f"{DOMAIN}/workload-uid"
+RUN = f"{DOMAIN}/run"
+PART = f"{DOMAIN}/part"
+CONTENT = f"{DOMAIN}/content"
+OUTCOME_FINALIZER = f"{DOMAIN}/outcome"
+MANAGED = "karmada.io/managed"
+MANAGED_LABELS = "resourcetemplate.karmada.io/managed-labels"
+MANAGED_ANNOTATIONS = "resourcetemplate.karmada.io/managed-annotations"
+TEMPLATE_UID = "resourcetemplate.karmada.io/uid"
+TEMPLATE_GENERATION = "resourcetemplate.karmada.io/generation"
+
+# On bindings.
+SERVER = f"{DOMAIN}/server"
+COPIES_FINALIZER = f"{DOMAIN}/copies"
+
+# On Clusters.
+CORDON_TAINT = "cluster.karmada.io/unschedulable"
+NOT_READY_TAINT = "cluster.karmada.io/not-ready"
+UNREACHABLE_TAINT = "cluster.karmada.io/unreachable"
+DRAIN_TAINT = f"{DOMAIN}/drain"
+FORCED = "force"
+"""The value of a drain taint that accepts an overlap."""
