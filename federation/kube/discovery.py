@@ -1,0 +1,49 @@
+"""Which resources an API server serves."""
+
+from collections.abc import Iterator
+
+from federation.api.objects import Kind, Obj
+from federation.api.resources import Resource
+from federation.kube.client import Client
+
+_AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+
+
+class Discovery:
+    """The resources that can be listed and watched, as of the last `refresh`."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.resources: dict[tuple[str, str], Resource] = {}
+        """By API version and kind."""
+        self.preferred: dict[Kind, Resource] = {}
+        """Each kind in the version that the server prefers."""
+
+    async def refresh(self) -> bool:
+        """Returns whether anything changed."""
+        found = [
+            resource
+            for root in ("/api", "/apis")
+            for group in (await self._client.request("GET", root, accept=_AGGREGATED)).get("items", ())
+            for resource in _resources(group)
+        ]
+        resources = {(resource.api_version, resource.kind_name): resource for resource in found}
+        if resources == self.resources:
+            return False
+        self.resources = resources
+        self.preferred = {resource.kind: resource for resource in reversed(found)}
+        return True
+
+    def of(self, obj: Obj) -> Resource | None:
+        return self.resources.get((obj["apiVersion"], obj["kind"]))
+
+
+def _resources(group: Obj) -> Iterator[Resource]:
+    name = group["metadata"].get("name")
+    for version in group.get("versions", ()):
+        api_version = f"{name}/{version['version']}" if name else version["version"]
+        for entry in version.get("resources", ()):
+            if "watch" in (entry.get("verbs") or ()):
+                has_status = any(sub["subresource"] == "status" for sub in entry.get("subresources", ()))
+                kind, namespaced = entry["responseKind"]["kind"], entry["scope"] == "Namespaced"
+                yield Resource(api_version, kind, entry["resource"], namespaced, has_status)
