@@ -1,0 +1,75 @@
+"""The question that placement answers, and its answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from federation.api.binding import AffinityGroups, Target
+from federation.api.components import Component
+from federation.api.objects import Ref
+from federation.api.placement import Placement
+
+
+class Sharing(Enum):
+    """What `Divided` means for a workload."""
+
+    COPIES = auto()
+    """It has no pods to share, as a ConfigMap has none: every chosen member gets it."""
+    REPLICAS = auto()
+    """Its one component's replicas are shared out."""
+    SHARDS = auto()
+    """Its divisible components are shared out, and each part gets the others in full."""
+    WHOLE = auto()
+    """It runs in exactly one member."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    ref: Ref
+    api_version: str
+    placement: Placement
+    sharing: Sharing
+    components: Sequence[Component] = ()
+    """A workload with one pod template has one component, whose name is empty."""
+    overridden: Mapping[str, Sequence[Component]] = field(default_factory=dict)
+    """The components in those members where overrides change them."""
+    gang: bool = False
+    """Whether it may go only where all of its pods fit. Otherwise room matters only to division by room."""
+    suspended: bool = False
+    """It needs members, but no room."""
+    priority: int = 0
+    created: float = 0
+    groups: AffinityGroups | None = None
+    barred: Mapping[str, str] = field(default_factory=dict)
+    """Members that it must leave or keep out of, each with the reason in plain words."""
+
+    current: Sequence[Target] = ()
+    """Where it is now. It stays there as far as the placement allows, even in members that take nothing new."""
+    affinity_name: str = ""
+    """The entry of `clusterAffinities` that chose `current`."""
+    admitted: bool = False
+    """Whether `current` was admitted with these same components, and so need not be fitted again."""
+    fixed: bool = False
+    """Whether a run has begun. Then the parts and their shares stay as they are, and the only change is that
+    a part in a barred member goes to a member that has no other part."""
+    ended: frozenset[str] = frozenset()
+    """The members of `current` whose copy has ended, and so holds no room."""
+    fresh: bool = False
+    """Choose as if it were nowhere yet, though its own pods' room counts as free."""
+
+    def components_in(self, member: str) -> Sequence[Component]:
+        return self.overridden.get(member, self.components)
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    targets: Sequence[Target] | None
+    """None if the workload must wait. Parts are numbered from 0, and a target that stays keeps its number
+    while `fixed`."""
+    affinity_name: str = ""
+    reason: str = "Success"
+    """For the Scheduled condition: Success, NoClusterFit, Queued or QuotaExceeded."""
+    message: str = ""
+    """Why it waits. Bounded in length, and free of figures that change with every pod."""
+    passed_over: Mapping[str, str] = field(default_factory=dict)
+    """Each member that got nothing, with the reason in plain words."""
