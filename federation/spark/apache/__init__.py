@@ -1,0 +1,1 @@
+"""The API of the Apache Spark operator: spark.apache.org/v1."""
