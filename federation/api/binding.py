@@ -13,7 +13,7 @@ from federation.api.selectors import LabelSelector
 SCHEDULED = "Scheduled"
 FULLY_APPLIED = "FullyApplied"
 
-Phase = Literal["Running", "Succeeded", "Failed", "Lost"]
+Phase = Literal["Running", "Stopped", "Succeeded", "Failed", "Lost"]
 
 
 class ObjectReference(Model):
@@ -182,7 +182,7 @@ class CopyStatus(Model):
     status: Obj | None = None
     """The copy's own status."""
     phase: Phase | None = None
-    """How far a batch copy got. Succeeded, Failed and Lost are final for this run."""
+    """How far a batch copy got. Stopped awaits another member; Succeeded, Failed and Lost are its end."""
     last_seen: Time | None = None
     """When a member that cannot be reached last answered. The status dates from then."""
     unhealthy_since: Time | None = None
@@ -195,7 +195,15 @@ class CopyStatus(Model):
 
 class Run(Model):
     id: str
+    """What the run's copies are marked with: `specHash` as it was when the run began."""
+    spec_hash: str
     """A hash of the workload's spec, without the fields that can change during a run."""
+    generation: int = 0
+    """The generation that was hashed. A hash that changes by itself, as under a newer CRD, is no edit."""
+    parts: list[Target] = []
+    """The copies of a run that has begun. An edit of spec.clusters does not change them."""
+    inherited: bool = False
+    """Whether the workload's status showed that it had begun before this binding existed."""
     finished_at: Time | None = None
     """When the last copy ended. A time-to-live counts from here."""
 
@@ -224,8 +232,8 @@ class BindingStatus(Model):
     """A hash of the pods that spec.clusters was last found to have room for."""
     placed_by: str = ""
     """A hash of the placement that chose spec.clusters."""
-    activated_at: str = ""
-    """For a Lazy policy, a hash of the workload when the policy last took effect."""
+    revision: str = ""
+    """A hash of the workload as the hub last saw it. A Lazy policy takes effect when it changes."""
     last_scheduled_time: Time | None = None
     """When spec.clusters was last decided."""
     scheduler_observed_generation: int | None = None
@@ -242,6 +250,9 @@ class Binding(Root):
     status: BindingStatus = Field(default_factory=BindingStatus)
     """What became of it."""
 
+    def eviction_from(self, member: str) -> Eviction | None:
+        return next((task for task in self.spec.graceful_eviction_tasks if task.from_cluster == member), None)
+
     def copy_in(self, member: str) -> CopyStatus | None:
         return next((entry for entry in self.status.aggregated_status if entry.cluster_name == member), None)
 
@@ -250,12 +261,12 @@ def binding_resource(namespace: str) -> Resource:
     return BINDING if namespace else CLUSTER_BINDING
 
 
-def binding_names(ref: Ref) -> tuple[str, str]:
+def binding_names(ref: Ref, uid: str) -> tuple[str, str]:
     """Karmada's name for a binding, and the name to use when another workload's binding has taken that."""
     plain = f"{ref.name}-{ref.kind.name}".lower().replace(":", ".")
     # RBAC objects can have names that a custom resource cannot.
     plain = ".".join(filter(None, (_dns_label(label) for label in plain.split("."))))
-    return shorten(plain, 253), shorten(f"{plain}-{digest([*ref.kind, ref.name], 8)}", 253)
+    return shorten(plain, 253), shorten(f"{plain}-{digest(uid, 8)}", 253)
 
 
 def _dns_label(text: str) -> str:

@@ -119,6 +119,8 @@ class ClusterStatus(Model):
     """A count of nodes."""
     resource_summary: ResourceSummary | None = None
     """Totals over the member's nodes and pods."""
+    unmatched_copies: list[str] = []
+    """Up to 20 objects in the member that carry this hub's mark but belong to no binding. They are left alone."""
 
 
 class Cluster(Root):

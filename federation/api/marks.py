@@ -9,13 +9,13 @@ MANAGED_BY = f"{DOMAIN}/hub"
 SPLIT = f"{DOMAIN}/split"
 ALLOW_OVERLAP = f"{DOMAIN}/allow-overlap"
 RETAIN_REPLICAS = "resourcetemplate.karmada.io/retain-replicas"
+CONFLICT_RESOLUTION = "work.karmada.io/conflict-resolution"
 SKIP_NAMESPACE = "namespace.karmada.io/skip-auto-propagation"
 
 # On copies.
 HUB = f"{DOMAIN}/hub"
-WORKLOAD_UID = f"{DOMAIN}/workload-uid"
 RUN = f"{DOMAIN}/run"
-PART = f"{DOMAIN}/part"
+LAYOUT = f"{DOMAIN}/layout"
 CONTENT = f"{DOMAIN}/content"
 OUTCOME_FINALIZER = f"{DOMAIN}/outcome"
 MANAGED = "karmada.io/managed"
@@ -27,6 +27,14 @@ TEMPLATE_GENERATION = "resourcetemplate.karmada.io/generation"
 # On bindings.
 SERVER = f"{DOMAIN}/server"
 COPIES_FINALIZER = f"{DOMAIN}/copies"
+"""Also on Clusters."""
+
+# On bindings and copies.
+POLICY_NAMESPACE = "propagationpolicy.karmada.io/namespace"
+POLICY_NAME = "propagationpolicy.karmada.io/name"
+POLICY_ID = "propagationpolicy.karmada.io/permanent-id"
+CLUSTER_POLICY_NAME = "clusterpropagationpolicy.karmada.io/name"
+CLUSTER_POLICY_ID = "clusterpropagationpolicy.karmada.io/permanent-id"
 
 # On Clusters.
 CORDON_TAINT = "cluster.karmada.io/unschedulable"

@@ -33,8 +33,8 @@ class ResourceSelector(Model):
 class PreservationRule(Model):
     alias_label_name: Annotated[str, Field(min_length=1, max_length=317)]
     """The label that carries the value on the new copy."""
-    json_path: str
-    """Where the value is in the old copy's status, such as {.jobStatus.jobId}."""
+    json_path: Annotated[str, Field(pattern=r"^\{ *(\.[A-Za-z0-9_-]+|\[-?[0-9]+\])+ *\}$")]
+    """Where the value is in the old copy's status, such as {.jobStatus.jobId}: field names and indexes only."""
 
 
 class StatePreservation(Model):
@@ -47,7 +47,7 @@ class DecisionConditions(Model):
     """How long a copy may stay unhealthy."""
 
 
-class ApplicationFailover(Model):
+class ApplicationFailover(Checked):
     decision_conditions: DecisionConditions
     """When to give up on a copy."""
     purge_mode: PurgeMode = "Gracefully"
@@ -56,6 +56,14 @@ class ApplicationFailover(Model):
     """With Gracefully, the longest wait for the new copy to be healthy. The default is 600."""
     state_preservation: StatePreservation | None = None
     """Values of the old copy's status to hand to the new copy as labels."""
+
+    rules = (
+        Rule(
+            "gracePeriodSeconds has a meaning only with purgeMode: Gracefully",
+            "!has(self.gracePeriodSeconds) || self.purgeMode == 'Gracefully'",
+            lambda self: self.grace_period_seconds is None or self.purge_mode == "Gracefully",
+        ),
+    )
 
 
 class ClusterFailover(Model):

@@ -156,6 +156,10 @@ class Interpreter:
         """The component whose pod, by succeeding, makes the run a success before any status says so."""
         return None
 
+    def as_succeeded(self, copy: Obj) -> Obj:
+        """A copy with the status it would have reached, had it not been removed just as that pod succeeded."""
+        return copy
+
     def pod_selector(self, name: str) -> str | None:
         """A label selector for all the pods of the named workload, where there is one."""
         return self.name_label and f"{self.name_label}={name}"

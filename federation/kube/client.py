@@ -21,6 +21,7 @@ REQUEST_SECONDS = 30
 WATCH_SECONDS = 45
 """Watches are renewed this often, so that silence for much longer means a dead connection."""
 _LARGEST_EVENT = 16 << 20
+_METADATA = "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadata"
 
 _REQUESTS = Counter("federation_requests", "Requests to API servers.", ["cluster", "method", "code"])
 
@@ -64,11 +65,12 @@ class Client:
             return await self.get(resource, namespace, name)
         return None
 
-    async def pages(self, resource: Resource, namespace: str = "", **query: str) -> AsyncIterator[Obj]:
+    async def pages(self, resource: Resource, namespace: str = "", metadata_only: bool = False, /, **query: str) -> AsyncIterator[Obj]:
         """A list, page by page. `query` takes `labelSelector` and `fieldSelector`."""
         query = {"limit": str(PAGE_SIZE), **query}
+        accept = f"{_METADATA}List" if metadata_only else None
         while True:
-            page = await self.request("GET", resource.path(namespace), query=query)
+            page = await self.request("GET", resource.path(namespace), query=query, accept=accept)
             page["items"] = page.get("items") or []
             for item in page["items"]:
                 item.update(apiVersion=resource.api_version, kind=resource.kind_name)
@@ -80,12 +82,13 @@ class Client:
     async def list(self, resource: Resource, namespace: str = "", **query: str) -> list[Obj]:
         return [item async for page in self.pages(resource, namespace, **query) for item in page["items"]]
 
-    async def watch(self, resource: Resource, namespace: str, since: str, **query: str) -> AsyncIterator[Obj]:
+    async def watch(self, resource: Resource, namespace: str, since: str, metadata_only: bool = False, /, **query: str) -> AsyncIterator[Obj]:
         """Events after a resource version, until the server ends the watch."""
         seconds = random.randint(WATCH_SECONDS * 2 // 3, WATCH_SECONDS)
         query |= {"watch": "1", "resourceVersion": since, "allowWatchBookmarks": "true"}
         query["timeoutSeconds"] = str(seconds)
-        async for line in self.lines(resource.path(namespace), query, silence=seconds + 10):
+        accept = _METADATA if metadata_only else "application/json"
+        async for line in self.lines(resource.path(namespace), query, seconds + 10, accept):
             event = self._decode(line)
             if event.get("type") == "ERROR":
                 raise ApiError.of(event["object"].get("code", 500), event["object"].get("message", ""))
@@ -147,11 +150,11 @@ class Client:
             return self._decode(await reply.read())
 
     async def lines(
-        self, path: str, query: Mapping[str, str] | None = None, silence: float | None = None
+        self, path: str, query: Mapping[str, str] | None = None, silence: float | None = None, accept: str = "*/*"
     ) -> AsyncIterator[bytes]:
         """A reply as a stream of lines, such as a watch or a log. `silence` bounds the wait for data."""
         timeout = aiohttp.ClientTimeout(sock_connect=10, sock_read=silence)
-        async with self._send("GET", path, query, {"Accept": "application/json, */*"}, None, timeout) as reply:
+        async with self._send("GET", path, query, {"Accept": accept}, None, timeout) as reply:
             rest = b""
             async for chunk in reply.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")

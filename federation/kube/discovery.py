@@ -1,12 +1,21 @@
 """Which resources an API server serves."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
+import structlog
+
+from federation.api.errors import FederationError
 from federation.api.objects import Kind, Obj
-from federation.api.resources import Resource
+from federation.api.resources import CRD, Resource
 from federation.kube.client import Client
+from federation.kube.informer import Informer
 
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+_LONGEST_PAUSE = 60
+
+log = structlog.get_logger()
 
 
 class Discovery:
@@ -18,6 +27,26 @@ class Discovery:
         """By API version and kind."""
         self.preferred: dict[Kind, Resource] = {}
         """Each kind in the version that the server prefers."""
+
+    async def follow(self, on_change: Callable[[], object]) -> None:
+        """Refresh when a CRD changes, and then ever more rarely, since discovery lags behind CRDs."""
+        changed = asyncio.Event()
+        crds = Informer(self._client, CRD, bool, lambda *_: changed.set(), on_sync=changed.set, metadata_only=True)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(crds.run())
+            pause = 0.1
+            while True:
+                changed.clear()
+                try:
+                    if await self.refresh():
+                        on_change()
+                except FederationError as error:
+                    log.debug("discovery failed", cluster=self._client.name, error=str(error))
+                pause = min(pause * 4, _LONGEST_PAUSE)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), pause)
+                    pause = 0.1
+                    await asyncio.sleep(pause)
 
     async def refresh(self) -> bool:
         """Returns whether anything changed."""

@@ -43,6 +43,7 @@ class Informer(Generic[T]):
         *,
         on_sync: Callable[[], Any] = lambda: None,
         namespace: str = "",
+        metadata_only: bool = False,
         **selectors: str,
     ) -> None:
         self.client = client
@@ -54,6 +55,7 @@ class Informer(Generic[T]):
         """Why the cache does not follow the server, where that is known."""
         self._keep, self._on_change, self._on_sync = keep, on_change, on_sync
         self._namespace, self._selectors = namespace, selectors
+        self._metadata_only = metadata_only
         self._versions: dict[Key, int] = {}
         self._position = 0
         self._written_while_listing: set[Key] | None = None
@@ -105,7 +107,7 @@ class Informer(Generic[T]):
         written: set[Key] = set()
         self._written_while_listing, self._position = written, 0
         unseen, position = set(self._versions), 0
-        async for page in self.client.pages(self.resource, self._namespace, **self._selectors):
+        async for page in self.client.pages(self.resource, self._namespace, self._metadata_only, **self._selectors):
             position = _version(page)
             for obj in page["items"]:
                 unseen.discard(key := key_of(obj))
@@ -122,12 +124,13 @@ class Informer(Generic[T]):
         while True:
             started = time.monotonic()
             try:
-                since = str(self._position)
-                async for event in self.client.watch(self.resource, self._namespace, since, **self._selectors):
+                scope = self.resource, self._namespace, str(self._position), self._metadata_only
+                async for event in self.client.watch(*scope, **self._selectors):
                     obj = event["object"]
                     self._position = _version(obj)
                     if event["type"] == "DELETED":
                         if self._versions.get(key := key_of(obj), 0) <= self._position:
+                            self._update(obj)  # Its last state may be news, as a pod's final phase is.
                             self._remove(key)
                     elif event["type"] != "BOOKMARK":
                         self._update(obj)

@@ -1,0 +1,104 @@
+"""Which PropagationPolicy a resource belongs to."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+from federation.api.objects import Kind, Obj, key_of, labels_of
+from federation.api.policy import Policy, ResourceSelector
+
+BY_KIND, BY_LABELS, BY_NAME = 1, 2, 3
+
+PolicyKey: TypeAlias = tuple[str, str]
+"""A policy's namespace, empty for a ClusterPropagationPolicy, and its name."""
+_Shelf: TypeAlias = tuple[Kind, str, str, tuple[str, str] | None]
+"""A kind, and the namespace, name and one label that a selector insists on, where it does."""
+
+
+def specificity(selector: ResourceSelector, workload: Obj, policy_namespace: str) -> int:
+    """How closely a selector names a workload, or 0 if it does not select it."""
+    namespace, name = key_of(workload)
+    if selector.selects != Kind.of(workload) or not {policy_namespace, selector.namespace} <= {"", namespace}:
+        return 0
+    if selector.name:
+        return BY_NAME if selector.name == name else 0
+    if selector.label_selector:
+        return BY_LABELS if selector.label_selector.matches(labels_of(workload)) else 0
+    return BY_KIND
+
+
+class Match(NamedTuple):
+    policy: Policy
+    specificity: int
+
+    @property
+    def key(self) -> PolicyKey:
+        return self.policy.metadata.namespace, self.policy.name
+
+    @property
+    def standing(self) -> tuple[bool, int]:
+        """A policy preempts only one of lower standing."""
+        return bool(self.policy.metadata.namespace), self.policy.spec.priority
+
+    @property
+    def rank(self) -> tuple[bool, int, int, str]:
+        """Lowest first: namespaced policies, then by priority, by specificity and by name."""
+        namespaced, priority = self.standing
+        return not namespaced, -priority, -self.specificity, self.policy.name
+
+
+class Policies:
+    """All the policies, shelved so that matching looks only at those that could select a resource."""
+
+    def __init__(self) -> None:
+        self._policies: dict[PolicyKey, Policy] = {}
+        self._shelves: defaultdict[_Shelf, set[PolicyKey]] = defaultdict(set)
+        self.kinds: Counter[Kind] = Counter()
+        """The kinds that policies select."""
+
+    def set(self, namespace: str, name: str, policy: Policy | None) -> None:
+        key = namespace, name
+        if old := self._policies.pop(key, None):
+            for shelf in _shelves_of(old):
+                self._shelves[shelf].discard(key)
+                if not self._shelves[shelf]:
+                    del self._shelves[shelf]
+            self.kinds -= Counter(selector.selects for selector in old.spec.resource_selectors)
+        if policy:
+            self._policies[key] = policy
+            for shelf in _shelves_of(policy):
+                self._shelves[shelf].add(key)
+            self.kinds += Counter(selector.selects for selector in policy.spec.resource_selectors)
+
+    def matching(self, workload: Obj) -> list[Match]:
+        """The policies that select a workload, best first."""
+        keys = {key for shelf in _shelves_for(workload) for key in self._shelves.get(shelf, ())}
+        matches = []
+        for key in keys:
+            policy = self._policies[key]
+            if closest := max(specificity(each, workload, key[0]) for each in policy.spec.resource_selectors):
+                matches.append(Match(policy, closest))
+        return sorted(matches, key=lambda match: match.rank)
+
+    def choose(self, workload: Obj, claimed_by: PolicyKey | None = None) -> Policy | None:
+        """A policy keeps what it has claimed for as long as it selects it, unless a higher one preempts."""
+        matches = self.matching(workload)
+        if holder := next((match for match in matches if match.key == claimed_by), None):
+            rivals = (m for m in matches if m.policy.spec.preemption == "Always" and m.standing > holder.standing)
+            return next(rivals, holder).policy
+        return matches[0].policy if matches else None
+
+
+def _shelves_of(policy: Policy) -> Iterator[_Shelf]:
+    for selector in policy.spec.resource_selectors:
+        labels = selector.label_selector.match_labels if selector.label_selector and not selector.name else {}
+        namespace = policy.metadata.namespace or selector.namespace
+        yield selector.selects, namespace, selector.name, min(labels.items(), default=None)
+
+
+def _shelves_for(workload: Obj) -> Iterator[_Shelf]:
+    kind, (own_namespace, name) = Kind.of(workload), key_of(workload)
+    for namespace in {own_namespace, ""}:
+        yield kind, namespace, name, None
+        for label in (None, *labels_of(workload).items()):
+            yield kind, namespace, "", label
