@@ -1,8 +1,6 @@
 """A local fleet: a hub and its members, with this project's controllers running in them."""
 
 import asyncio
-import shutil
-import sys
 from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any, Self
@@ -11,19 +9,18 @@ import aiohttp
 import orjson
 
 from federation.api.cluster import Cluster
-from federation.api.errors import FederationError
 from federation.api.marks import SYSTEM_NAMESPACE
 from federation.api.objects import Obj
 from federation.api.resources import CLUSTER, KUBEFLOW_APPLICATION, NAMESPACE, NODE, SECRET
 from federation.sandbox import tools
+from federation.sandbox.folder import claim
 from federation.sandbox.planes import HUB, Authority, Etcd, Plane
-from federation.sandbox.processes import Process, Watchdog, end_all, free_port, recorded
+from federation.sandbox.processes import PYTHON_MODULE, Process, Watchdog, end_all, free_port, listens
 
-FEDERATION = (sys.executable, "-m", "federation")
+FEDERATION = (*PYTHON_MODULE, "federation")
 NODES = 4
 NODE_ROOM = {"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "250"}
 
-_MARKER = ".federation-sandbox"
 _SITES = (
     ("aws", "us-east", "production"),
     ("gcp", "eu-west", "staging"),
@@ -58,7 +55,8 @@ class Sandbox:
     async def __aenter__(self) -> Self:
         self.tools = await tools.fetch(*tools.KUBERNETES)
         """The folder that holds kubectl, etcdctl and the servers."""
-        folder = _claim(self.folder)
+        self._java = None if self.simulate else await tools.java_home()
+        folder = claim(self.folder, (HUB, *self._names))
         authority = Authority(folder / "pki")
         self.etcd = Etcd(folder, self.tools, authority)
         self.planes = {name: Plane(name, folder, self.tools, authority, self.etcd) for name in (HUB, *self._names)}
@@ -81,7 +79,7 @@ class Sandbox:
             await plane.client.close()
 
     def keep(self) -> None:
-        """Leave the processes running, for `remove` to end."""
+        """Leave the processes running, for `folder.remove` to end."""
         self._kept = True
 
     async def start(self) -> None:
@@ -196,32 +194,17 @@ class Sandbox:
         ]
         files = {"authority": authority.file, "certificate": certificate, "key": key}
         settings = self.folder / "pki/kubelet.json"
-        settings.write_bytes(orjson.dumps({"simulate": self.simulate, "members": members, **files}, default=str))
-        command = [sys.executable, "-m", "federation.sandbox.kubelet", settings]
-        return Process(self.folder, "kubelet", command, lambda: _listens(*self._kubelet_ports.values()))
+        settings.write_bytes(
+            orjson.dumps({"folder": self.folder, "java": self._java, "members": members, **files}, default=str)
+        )
+        command = [*PYTHON_MODULE, "federation.sandbox.kubelet", settings]
+        return Process(self.folder, "kubelet", command, lambda: listens(*self._kubelet_ports.values()))
 
     def _site(self, member: str) -> tuple[str, str, str, str]:
         """A provider, region, zone and environment. No two members share a zone."""
         lap, index = divmod(self._names.index(member), len(_SITES))
         provider, region, environment = _SITES[index]
         return provider, region, f"{region}-{lap + 1}", environment
-
-
-def default_folder() -> Path:
-    return tools.cache_folder() / "sandbox"
-
-
-def remove(folder: Path) -> int:
-    """End a sandbox's processes and delete its files. Returns how many processes there were."""
-    if not (folder / _MARKER).exists():
-        raise FederationError(f"there is no sandbox in {folder}")
-    ended = end_all(folder)
-    # Anything else in the folder is the user's.
-    for name in ("pki", "etcd", "pods", "logs", "pids"):
-        shutil.rmtree(folder / name, ignore_errors=True)
-    for file in (*folder.glob(f"{HUB}.kubeconfig"), *folder.glob("member*.kubeconfig"), folder / _MARKER):
-        file.unlink()
-    return ended
 
 
 async def together(*steps: Coroutine[Any, Any, object]) -> None:
@@ -234,35 +217,9 @@ async def together(*steps: Coroutine[Any, Any, object]) -> None:
         raise errors.exceptions[0] from None
 
 
-def _claim(folder: Path) -> Path:
-    if recorded(folder):
-        raise FederationError(f"a sandbox is running in {folder}; end it with: federation sandbox down --dir {folder}")
-    try:
-        if (folder / _MARKER).exists():
-            remove(folder)
-        elif folder.exists() and any(folder.iterdir()):
-            raise FederationError(f"{folder} is not empty, and holds no sandbox; name another folder with --dir")
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        (folder / _MARKER).touch()
-        for name in ("pki", "pods", "logs", "pids"):
-            (folder / name).mkdir(0o700)
-    except OSError as error:
-        raise FederationError(f"cannot make a sandbox in {folder}: {error.strerror}") from None
-    return folder
-
-
 async def _answers(url: str) -> bool:
     try:
         async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(5)) as reply:
             return reply.ok
     except (aiohttp.ClientError, OSError):
         return False
-
-
-async def _listens(*ports: int) -> bool:
-    try:
-        for port in ports:
-            (await asyncio.open_connection("127.0.0.1", port))[1].close()
-    except OSError:
-        return False
-    return True

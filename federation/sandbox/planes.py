@@ -14,7 +14,7 @@ from federation.api.resources import NAMESPACE, ROLE, ROLE_BINDING, SERVICE_ACCO
 from federation.kube.access import Access, Fixed, tls_context
 from federation.kube.client import Client
 from federation.kube.errors import Conflict
-from federation.sandbox.processes import Process, free_port
+from federation.sandbox.processes import Process, free_port, listens
 
 HUB = "hub"
 DRIVER_ACCOUNTS = ("spark", "spark-operator-spark")
@@ -67,7 +67,8 @@ class Etcd:
     """It admits only clients with a certificate from the sandbox's authority, such as its own."""
 
     def __init__(self, folder: Path, tools: Path, authority: Authority) -> None:
-        self.address, peer = (f"https://127.0.0.1:{free_port()}" for _ in range(2))
+        port = free_port()
+        self.address, peer = f"https://127.0.0.1:{port}", f"https://127.0.0.1:{free_port()}"
         self.certificate, self.key = authority.issue("etcd")
         tls = {"cert-file": self.certificate, "key-file": self.key, "trusted-ca-file": authority.file}
         flags = {
@@ -79,12 +80,13 @@ class Etcd:
             "initial-cluster": f"default={peer}",
             "heartbeat-interval": 50,
             "election-timeout": 250,
+            "unsafe-no-fsync": "true",
             "logger": "zap",
             "log-level": "warn",
         }
         for prefix in ("", "peer-"):
             flags |= {prefix + name: value for name, value in (tls | {"client-cert-auth": "true"}).items()}
-        self.process = Process(folder, "etcd", [tools / "etcd", *_flags(flags)])
+        self.process = Process(folder, "etcd", [tools / "etcd", *_flags(flags)], lambda: listens(port))
         self.etcdctl = [
             str(tools / "etcdctl"),
             *_flags({"endpoints": self.address, "cacert": authority.file, "cert": self.certificate, "key": self.key}),

@@ -18,6 +18,8 @@ from federation.api.errors import FederationError
 
 START_SECONDS = 120
 POLL_SECONDS = 0.05
+PYTHON_MODULE = (sys.executable, "-P", "-m")
+"""The start of a command that runs a module, and imports nothing from the working folder."""
 
 Probe = Callable[[], Awaitable[object]]
 """Answers something true when a process is ready. It may raise FederationError until then."""
@@ -34,6 +36,15 @@ def free_port() -> int:
             if port not in _given_ports:
                 _given_ports.add(port)
                 return port
+
+
+async def listens(*ports: int) -> bool:
+    try:
+        for port in ports:
+            (await asyncio.open_connection("127.0.0.1", port))[1].close()
+    except OSError:
+        return False
+    return True
 
 
 class Process:
@@ -110,8 +121,9 @@ class Process:
         while (code := self._child.poll()) is None:  # noqa: ASYNC110 (asyncio's own children die with their loop)
             await asyncio.sleep(POLL_SECONDS)
         if self._record.exists() and not self.running:
-            with suppress(ProcessLookupError):
-                os.killpg(self.pid, signal.SIGKILL)
+            if not psutil.pid_exists(self.pid):  # Otherwise the id, and so the group, is already another's.
+                with suppress(ProcessLookupError):
+                    os.killpg(self.pid, signal.SIGKILL)
             self._record.unlink(missing_ok=True)
         return code if code >= 0 else 128 - code
 
@@ -150,22 +162,22 @@ class Process:
             self._child.send_signal(number)
 
 
-def recorded(folder: Path) -> list[psutil.Process]:
+def recorded(folder: Path, name: str = "*") -> list[psutil.Process]:
     """The recorded processes that still run. A later process with the same id is not one of them."""
     found = []
-    for record in folder.glob("pids/*"):
+    for record in folder.glob(f"pids/{name}"):
         with suppress(psutil.Error, FileNotFoundError, ValueError):
             pid, birth = record.read_text().split()
             process = psutil.Process(int(pid))
-            if abs(_birth(process) - float(birth)) < 0.005 and _alive(process):
+            if abs(_birth(process) - float(birth)) < 0.005 and is_alive(process):
                 found.append(process)
     return found
 
 
-def end_all(folder: Path) -> int:
+def end_all(folder: Path, name: str = "*") -> int:
     """Kill every recorded process with its descendants, and say how many there were. No state is worth a wait."""
     ended: set[psutil.Process] = set()
-    while processes := recorded(folder):
+    while processes := recorded(folder, name):
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.suspend()  # So that it starts no child after they are listed.
@@ -173,9 +185,9 @@ def end_all(folder: Path) -> int:
         for process in ended:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        while any(map(_alive, ended)):
+        while any(map(is_alive, ended)):
             time.sleep(POLL_SECONDS / 5)
-    for record in folder.glob("pids/*"):
+    for record in folder.glob(f"pids/{name}"):
         record.unlink(missing_ok=True)
     return len(ended)
 
@@ -184,7 +196,7 @@ class Watchdog:
     """Ends a sandbox's processes if their owner dies without doing so, even by SIGKILL."""
 
     def __init__(self, folder: Path) -> None:
-        command = [sys.executable, "-m", __name__, str(folder)]
+        command = [*PYTHON_MODULE, __name__, str(folder)]
         self._child = subprocess.Popen(command, stdin=subprocess.PIPE, cwd=folder, start_new_session=True)
 
     def dismiss(self) -> None:
@@ -197,7 +209,7 @@ def _birth(process: psutil.Process) -> float:
     return round(process.create_time() - psutil.boot_time(), 2)
 
 
-def _alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

@@ -3,13 +3,16 @@
 import asyncio
 import fcntl
 import os
+import re
+import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from federation.api.errors import FederationError
 from federation.api.objects import digest
 
-KUBERNETES = ("kubernetes-server>=1.32", "kubernetes-client>=1.32", "etcd>=3.4")
+KUBERNETES = ("kubernetes-server>=1.32", "kubernetes-client>=1.32", "etcd>=3.4.16")
 JAVA = ("openjdk>=17,<22",)
 
 
@@ -29,6 +32,17 @@ async def fetch(*packages: str) -> Path:
                 await _install(packages, prefix)
                 complete.touch()
     return prefix / "bin"
+
+
+async def java_home() -> Path:
+    """The machine's own Java if Spark runs on it, and otherwise a fetched one."""
+    own = shutil.which("java", path=f"{os.environ['JAVA_HOME']}/bin" if "JAVA_HOME" in os.environ else None)
+    if own:
+        home = Path(own).resolve().parents[1]
+        with suppress(OSError):
+            if re.search(r'^JAVA_VERSION="(17|21)\b', (home / "release").read_text(), re.MULTILINE):
+                return home
+    return (await fetch(*JAVA) / "java").resolve().parents[1]
 
 
 async def _install(packages: tuple[str, ...], prefix: Path) -> None:

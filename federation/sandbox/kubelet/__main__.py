@@ -6,22 +6,34 @@ import secrets
 import ssl
 import sys
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
 import orjson
 
-from federation.api.objects import Obj
+from federation.api.objects import Obj, annotations_of, labels_of
 from federation.kube.service import listening, run_service
+from federation.sandbox.kubelet.local import Launcher, run_locally
 from federation.sandbox.kubelet.member import Kubelet
 from federation.sandbox.kubelet.pod import Runner
-from federation.sandbox.kubelet.pretend import pretend
-from federation.sandbox.kubelet.pretend_spark import is_driver, pretend_driver
+from federation.sandbox.kubelet.pretend import SIMULATE, pretend
+from federation.sandbox.kubelet.pretend_spark import pretend_driver, pretend_executor
+from federation.sandbox.kubelet.spark import SparkLauncher
 from federation.sandbox.planes import connect
+from federation.spark.application import ROLE_LABEL
+
+_PRETENDERS: dict[str, Runner] = {"driver": pretend_driver, "executor": pretend_executor}
 
 
 async def main(settings: Obj) -> None:
+    sandbox = Path(settings["folder"])
+    launchers: list[Launcher] = [SparkLauncher(Path(settings["java"]))] if settings["java"] else []
+
     def runner_for(pod: Obj) -> Runner:
-        return pretend_driver if is_driver(pod) else pretend
+        for launcher in launchers:
+            if launcher.accepts(pod) and annotations_of(pod).get(SIMULATE) != "true":
+                return partial(run_locally, launcher, sandbox)
+        return _PRETENDERS.get(labels_of(pod).get(ROLE_LABEL, ""), pretend)
 
     # Only the API servers, which have certificates from the sandbox's authority, may read logs.
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=settings["authority"])
@@ -34,7 +46,7 @@ async def main(settings: Obj) -> None:
     async with AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
         for member in settings["members"]:
             client = connect(member["name"], member["server"], authority, member["token"])
-            kubelet = Kubelet(await stack.enter_async_context(client), Path.cwd() / "pods", iter(addresses), runner_for)
+            kubelet = Kubelet(await stack.enter_async_context(client), sandbox / "pods", iter(addresses), runner_for)
             await stack.enter_async_context(listening(kubelet.app, "127.0.0.1", member["port"], ssl_context=tls))
             tasks.create_task(kubelet.run())
 

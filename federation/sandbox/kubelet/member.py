@@ -44,7 +44,9 @@ class Kubelet:
             self._pods.pop(key).update(None)
         if new:
             folder = self._folder / new["metadata"]["uid"]
-            self._pods[key] = pod = Pod(new, self._client, folder, str(next(self._addresses)))
+            owners = (each["name"] for each in new["metadata"].get("ownerReferences", []) if each["kind"] == "Pod")
+            owner = self._pods.get((key[0], next(owners, "")))
+            self._pods[key] = pod = Pod(new, self._client, folder, str(next(self._addresses)), owner)
             self._tasks.create_task(self._live(pod))
 
     async def _live(self, pod: Pod) -> None:

@@ -3,10 +3,10 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import structlog
 
@@ -30,20 +30,36 @@ class Stopped(Exception):
     """The pod was deleted while it waited for something."""
 
 
+async def first(*steps: Coroutine[Any, Any, T]) -> T:
+    """The result of whichever step ends first. The others are cancelled."""
+    tasks = [asyncio.create_task(step) for step in steps]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return next(task for task in tasks if task.done()).result()
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
 class Pod:
-    def __init__(self, obj: Obj, client: Client, folder: Path, address: str) -> None:
+    def __init__(self, obj: Obj, client: Client, folder: Path, address: str, owner: "Pod | None") -> None:
         self.obj = obj
         """The latest that the API server has said."""
         self.client = client
         self.namespace, self.name = key_of(obj)
         self.uid: str = obj["metadata"]["uid"]
-        self.address = address
+        self.address: str = dig(obj, "status", "podIP", default=address)
+        self.owner = owner
         self.folder = folder
         self.log = folder.with_name(f"{folder.name}.log")
         self.gone = False
         self.ended = dig(obj, "status", "phase") in ("Succeeded", "Failed")
+        self.inherited = dig(obj, "status", "phase") == "Running"
+        """Whether an earlier kubelet stand-in started it."""
+        self.finishing = asyncio.Event()
+        """Set by a pretended pod that is about to exit of its own accord."""
         self._changed = asyncio.Event()
-        self._accepted = self._started = timestamp(time.time())
+        self._accepted = self._started = dig(obj, "status", "startTime", default=timestamp(time.time()))
         self._restarts = 0
         self._last_state: Obj = {}
 

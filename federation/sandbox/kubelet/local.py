@@ -1,0 +1,111 @@
+"""Running a pod's main container as a local process, with no image. A launcher stands in for each kind of image."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+from urllib.parse import urlsplit
+
+from federation.api.objects import Obj
+from federation.sandbox.kubelet.pod import Pod, first
+from federation.sandbox.kubelet.volumes import environment_of, expand, files_of, mounts_of
+from federation.sandbox.processes import Process, end_all
+
+KILLED = 137
+
+
+class Container:
+    """What a pod's spec gives its main container, with the paths inside it moved to where the files really are."""
+
+    def __init__(self, pod: Pod, image: Mapping[str, Path]) -> None:
+        self.pod = pod
+        self.home = pod.folder / "home"
+        self.env: dict[str, str] = {}
+        self.command: list[str] = []
+        self.args: list[str] = []
+        self._places = {inside: self.home / outside for inside, outside in image.items()}
+        for mount, volume in mounts_of(pod):
+            self._places[mount["mountPath"].rstrip("/")] = self._place(volume) / mount.get("subPath", "")
+        # A driver hands its own, already moved, paths to its executors. Those match first, and stay.
+        real = {str(place): place for place in (pod.folder.parent, *image.values()) if place.is_absolute()}
+        self._places = real | self._places
+        paths = "|".join(map(re.escape, sorted(self._places, key=len, reverse=True)))
+        self._paths = re.compile(rf"(?<![\w.-])(?:{paths})(?![\w.-])")
+
+    def moved(self, text: str) -> str:
+        return self._paths.sub(lambda found: str(self._places[found[0]]), text)
+
+    async def prepare(self) -> None:
+        self.home.mkdir(parents=True, exist_ok=True)
+        for mount, volume in mounts_of(self.pod):
+            if "hostPath" not in volume or volume["hostPath"].get("type") == "DirectoryOrCreate":
+                await self._fill(volume, mount.get("subPath", ""))
+        server = urlsplit((await self.pod.client.credentials.access()).server)
+        own = await environment_of(self.pod)
+        # Nothing else of the user's environment reaches the pod.
+        self.env = {
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
+            "HOME": str(self.home),
+            "TMPDIR": str(self.home),
+            "LANG": "C.UTF-8",
+            "HOSTNAME": self.pod.name,
+            "KUBERNETES_SERVICE_HOST": str(server.hostname),
+            "KUBERNETES_SERVICE_PORT": str(server.port),
+        } | {name: self.moved(value) for name, value in own.items()}
+        self.command, self.args = (
+            [self.moved(expand(word, own)) for word in self.pod.container.get(field, [])]
+            for field in ("command", "args")
+        )
+
+    async def _fill(self, volume: Obj, sub_path: str) -> None:
+        place = self._place(volume)
+        place.mkdir(parents=True, exist_ok=True)
+        for name, content in (await files_of(self.pod, volume)).items():
+            text = content.decode(errors="surrogateescape")
+            is_settings = "configMap" in volume and "\0" not in text
+            (place / name).parent.mkdir(parents=True, exist_ok=True)
+            (place / name).write_bytes(self.moved(text).encode(errors="surrogateescape") if is_settings else content)
+        if not (place / sub_path).exists():
+            (place / sub_path).mkdir(parents=True)
+
+    def _place(self, volume: Obj) -> Path:
+        pod = self.pod
+        if "hostPath" in volume:
+            return Path(volume["hostPath"]["path"])
+        if "persistentVolumeClaim" in volume:
+            claim: str = volume["persistentVolumeClaim"]["claimName"]
+            return pod.folder.with_name("claims") / pod.client.name / pod.namespace / claim
+        return pod.folder / "volumes" / str(volume["name"])
+
+
+class Launcher(Protocol):
+    """Knows one kind of image."""
+
+    @property
+    def image(self) -> Mapping[str, Path]:
+        """Where the image's folders are on this machine. A relative path is in the container's own home."""
+
+    def accepts(self, pod: Obj) -> bool: ...
+
+    async def command(self, container: Container) -> list[str]:
+        """What the image's entry point would run. This may change the container's environment and files."""
+
+
+async def run_locally(launcher: Launcher, sandbox: Path, pod: Pod) -> int:
+    name = f"pod-{pod.uid}"
+    if pod.inherited:  # Its exit code went with the kubelet stand-in that started it.
+        pod.inherited = False
+        end_all(sandbox, name)
+        return KILLED
+    container = Container(pod, launcher.image)
+    await container.prepare()
+    command = await launcher.command(container)
+    process = Process(sandbox, name, command, env=container.env, cwd=container.home, log=pod.log)
+    process.spawn()
+    await pod.started()
+    await first(process.wait(), pod.until(lambda: pod.stopping))
+    await first(process.stop(pod.grace), pod.until(lambda: pod.gone))
+    await process.kill()
+    return await process.wait()
