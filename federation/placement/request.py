@@ -3,11 +3,27 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import TypeAlias
 
-from federation.api.binding import AffinityGroups, Target
+from federation.api.binding import AffinityGroups, ComponentShare, Target
 from federation.api.components import Component
 from federation.api.objects import Ref
 from federation.api.placement import Placement
+
+Share: TypeAlias = Mapping[str, int]
+"""One member's pods, by component."""
+
+
+def share_of(target: Target) -> Share:
+    if target.replicas is not None:
+        return {"": target.replicas}
+    return {each.name: each.replicas for each in target.components}
+
+
+def target_of(member: str, share: Share, part: int) -> Target:
+    if "" in share:
+        return Target(name=member, replicas=share[""], components=[], part=part)
+    return Target(name=member, components=[ComponentShare(name=n, replicas=r) for n, r in share.items()], part=part)
 
 
 class Sharing(Enum):
@@ -56,9 +72,29 @@ class Request:
     """The members of `current` whose copy has ended, and so holds no room."""
     fresh: bool = False
     """Choose as if it were nowhere yet, though its own pods' room counts as free."""
+    endless: bool = False
+    """Whether it runs until it is deleted, as a stream does. Nobody then waits for its room to come back."""
 
     def components_in(self, member: str) -> Sequence[Component]:
         return self.overridden.get(member, self.components)
+
+    @property
+    def splits(self) -> bool:
+        """Whether members get shares of it."""
+        if self.sharing is Sharing.SHARDS:
+            return self.placement.divided and any(component.divisible for component in self.components)
+        return self.placement.divided and self.sharing is Sharing.REPLICAS and bool(self.components)
+
+    @property
+    def runs_whole(self) -> bool:
+        """Whether it goes to exactly one member."""
+        return self.placement.divided and self.sharing in (Sharing.WHOLE, Sharing.SHARDS) and not self.splits
+
+    @property
+    def needs_one_member(self) -> bool:
+        """Whether room for all of it in any one member lets it start."""
+        spreads = any(each.min_groups > 1 for each in self.placement.spread_constraints)
+        return not (self.splits or self.current or (spreads and not self.runs_whole))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,199 @@
+"""FederatedResourceQuotas: `overall` goes to the scheduler, and `staticAssignments` to the members."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import NoReturn
+
+from federation.api import marks
+from federation.api.errors import FederationError
+from federation.api.model import set_condition
+from federation.api.objects import Obj, annotations_of, dig, is_terminating
+from federation.api.quantity import add_amounts, format_quantity, parse_amounts
+from federation.api.quota import ENFORCED, FederatedQuota, MemberQuota, QuotaStatus
+from federation.api.resources import FEDERATED_QUOTA, RESOURCE_QUOTA
+from federation.kube.client import Client
+from federation.kube.errors import Conflict, NotFound
+from federation.kube.informer import Informer, Key, trimmed
+from federation.kube.queue import WorkQueue
+from federation.placement.observed import pod_limits, quota_name
+from federation.placement.scheduler import Scheduler
+
+STATUS_SECONDS = 2.0
+"""Usage changes with every pod, so a quota's status is written at most this often."""
+
+EnsureNamespace = Callable[[str, str], Awaitable[object]]
+
+
+class Quotas:
+    def __init__(
+        self,
+        hub: Client,
+        scheduler: Scheduler,
+        members: Callable[[], Mapping[str, Client]],
+        identity: str,
+        ensure_namespace: EnsureNamespace,
+    ) -> None:
+        """`members` gives those that can be reached, and `ensure_namespace(member, namespace)` creates one there."""
+        self._hub, self._scheduler, self._members = hub, scheduler, members
+        self._identity, self._ensure_namespace = identity, ensure_namespace
+        self._quotas = Informer(hub, FEDERATED_QUOTA, FederatedQuota.parse, self._changed)
+        self.synced = self._quotas.synced
+        self._assignments: dict[str, _Assignments] = {}
+        self._members_changed = asyncio.Event()
+        self._statuses: WorkQueue[Key] = WorkQueue("quota-status", self._report, workers=2)
+
+    def members_changed(self) -> None:
+        self._members_changed.set()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._quotas.run())
+            await self.synced.wait()  # Before that, every quota in a member would look unwanted.
+            tasks.create_task(self._statuses.run())
+            tasks.create_task(self._follow_usage())
+            await self._follow_members(tasks)
+
+    def _changed(self, key: Key, old: FederatedQuota | None, new: FederatedQuota | None) -> None:
+        if old and new and (old.spec, old.metadata.uid) == (new.spec, new.metadata.uid):
+            return
+        self._scheduler.set_cap(*key, pod_limits(new.spec.overall) if new else None)
+        self._statuses.add(key)
+        for assignments in self._assignments.values():
+            assignments.queue.add(key)
+
+    async def _follow_members(self, tasks: asyncio.TaskGroup) -> NoReturn:
+        running: dict[str, asyncio.Task[None]] = {}
+        while True:
+            self._members_changed.clear()
+            clients = self._members()
+            for name in [name for name, each in self._assignments.items() if clients.get(name) is not each.client]:
+                running.pop(name).cancel()
+                del self._assignments[name]
+            for name in clients.keys() - running.keys():
+                ensure = partial(self._ensure_namespace, name)
+                self._assignments[name] = _Assignments(name, clients[name], self._identity, self._quotas, ensure)
+                running[name] = tasks.create_task(self._assignments[name].run())
+            await self._members_changed.wait()
+
+    async def _follow_usage(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(STATUS_SECONDS)
+            for key, quota in list(self._quotas.items.items()):
+                if self._status(key, quota) != quota.status:
+                    self._statuses.add(key)
+
+    async def _report(self, key: Key) -> None:
+        quota = self._quotas.get(*key)
+        if quota and (status := self._status(key, quota)) != quota.status:
+            with suppress(NotFound):
+                body = quota.dump() | {"status": status.dump()}
+                self._quotas.store(await self._hub.replace(FEDERATED_QUOTA, body, "status"))
+
+    def _status(self, key: Key, quota: FederatedQuota) -> QuotaStatus:
+        spec, reported = quota.spec, {each.cluster_name: each for each in quota.status.aggregated_status}
+        entries, problems = [], []
+        for name in sorted(each.cluster_name for each in spec.static_assignments):
+            assignments = self._assignments.get(name)
+            if assignments is None or not assignments.owned.synced.is_set():
+                entries += [reported[name]] if name in reported else []
+                problems += [] if name in reported else [f"{name}: has not joined, or cannot be reached"]
+                continue
+            if found := assignments.owned.get(*key):
+                hard, used = dig(found, "spec", "hard", default={}), dig(found, "status", "used", default={})
+                entries.append(MemberQuota(cluster_name=name, hard=hard, used=used))
+            if problem := assignments.problems.get(key, "" if found else "its ResourceQuota does not exist yet"):
+                problems.append(f"{name}: {problem}")
+        if over := spec.overassigned():
+            problems = [f"staticAssignments are not applied: they add up to more {', '.join(over)} than overall"]
+        assigned = {resource for each in spec.static_assignments for resource in each.hard}
+        if uncounted := [name for name in spec.overall if not quota_name(name) and name not in assigned]:
+            problems.append(f"the hub counts only pods and their resources: assign {', '.join(uncounted)} to members")
+
+        counted, in_members = self._scheduler.usage(key[0]), add_amounts(parse_amounts(each.used) for each in entries)
+        overall = {resource: most for resource, most in spec.overall.items() if resource not in uncounted}
+        used = {r: counted.get(pods, 0) if (pods := quota_name(r)) else in_members.get(r, 0) for r in overall}
+        conditions = list(quota.status.conditions)
+        reason = "Incomplete" if problems else "Success"
+        set_condition(conditions, ENFORCED, not problems, reason, "; ".join(problems[:8]), time.time())
+        return QuotaStatus(
+            overall=overall,
+            overall_used={resource: format_quantity(resource, amount) for resource, amount in used.items()},
+            aggregated_status=entries,
+            conditions=conditions,
+        )
+
+
+class _Assignments:
+    """The hub's ResourceQuotas in one member. Each member has its own queue, so a slow one delays no other."""
+
+    def __init__(
+        self,
+        name: str,
+        client: Client,
+        identity: str,
+        quotas: Informer[FederatedQuota],
+        ensure_namespace: Callable[[str], Awaitable[object]],
+    ) -> None:
+        self.client = client
+        self._name, self._identity, self._quotas, self._ensure_namespace = name, identity, quotas, ensure_namespace
+        self.queue: WorkQueue[Key] = WorkQueue(f"quotas/{name}", self._reconcile, workers=2)
+        self.owned = Informer(
+            client,
+            RESOURCE_QUOTA,
+            _assigned,
+            lambda key, *_: self.queue.add(key),
+            labelSelector=f"{marks.HUB}={identity}",
+        )
+        self.problems: dict[Key, str] = {}
+
+    async def run(self) -> None:
+        for key in self._quotas.items:
+            self.queue.add(key)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.owned.run())
+            await self.owned.synced.wait()
+            await self.queue.run()
+
+    async def _reconcile(self, key: Key) -> None:
+        try:
+            await self._apply(key)
+        except FederationError as error:
+            if not isinstance(error, Conflict):
+                self.problems[key] = str(error)
+            raise
+        self.problems.pop(key, None)
+
+    async def _apply(self, key: Key) -> None:
+        quota, found = self._quotas.get(*key), self.owned.get(*key)
+        if quota and quota.spec.overassigned():
+            return
+        assignments = quota.spec.static_assignments if quota else ()
+        hard = next((each.hard for each in assignments if each.cluster_name == self._name), None)
+        if hard is None:
+            if found and not is_terminating(found):
+                await self.client.delete(RESOURCE_QUOTA, found, unchanged=True)
+        elif found is None:
+            await self._create(key, hard)
+        elif parse_amounts(dig(found, "spec", "hard")) != parse_amounts(hard):
+            self.owned.store(await self.client.replace(RESOURCE_QUOTA, found | {"spec": {"hard": hard}}))
+
+    async def _create(self, key: Key, hard: Obj) -> None:
+        namespace, name = key
+        await self._ensure_namespace(namespace)
+        labels = {marks.HUB: self._identity}
+        metadata = {"namespace": namespace, "name": name, "labels": labels, "annotations": {ASSIGNED: "true"}}
+        try:
+            self.owned.store(await self.client.create(RESOURCE_QUOTA, {"metadata": metadata, "spec": {"hard": hard}}))
+        except Conflict:
+            raise FederationError(f"a ResourceQuota named {name} is already there, and is not this quota's") from None
+
+
+ASSIGNED = f"{marks.DOMAIN}/assigned"
+"""Tells an assignment from a ResourceQuota that a policy propagates, which carries the hub's label too."""
+
+
+def _assigned(quota: Obj) -> Obj | None:
+    return trimmed(quota) if ASSIGNED in annotations_of(quota) else None

@@ -1,0 +1,95 @@
+"""What each placed workload holds across the fleet: claims in members, and its place in affinity groups."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from federation.api.binding import AffinityGroups, Target
+from federation.api.components import Component
+from federation.api.objects import Ref
+from federation.api.quantity import Amounts
+from federation.placement.fairness import Fairness
+from federation.placement.fleet import Fleet
+from federation.placement.ledger import Ledger
+from federation.placement.queue import namespace_topic
+from federation.placement.request import Request, Share, share_of
+from federation.placement.size import Pods, accumulate, size_of
+from federation.placement.trial import pods_of
+
+
+@dataclass(frozen=True, slots=True)
+class Holding:
+    parts: Mapping[str, tuple[Sequence[Component], Share]]
+    """By member."""
+    gang: bool
+    groups: AffinityGroups | None
+
+    @classmethod
+    def of(cls, request: Request, targets: Sequence[Target]) -> Self | None:
+        if request.suspended or not (request.components or request.groups):
+            return None
+        parts = {t.name: (request.components_in(t.name), share_of(t)) for t in targets if t.name not in request.ended}
+        return cls(parts, request.gang, request.groups) if parts else None
+
+    def only(self, keep: Callable[[str], bool]) -> Self | None:
+        parts = {member: part for member, part in self.parts.items() if keep(member)}
+        return replace(self, parts=parts) if parts else None
+
+    def pods(self, member: str) -> Pods:
+        components, share = self.parts[member]
+        return pods_of([(component, size_of(component)) for component in components], share)
+
+    def charge(self) -> Amounts:
+        total: Amounts = {}
+        for member in self.parts:
+            for _, size, count in self.pods(member):
+                accumulate(total, size.charge, count)
+        return total
+
+
+class Holdings:
+    def __init__(
+        self, fleet: Fleet, ledger: Callable[[str], Ledger], fairness: Fairness, changed: Callable[[str], None]
+    ) -> None:
+        self._fleet, self._ledger, self._fairness, self._changed = fleet, ledger, fairness, changed
+        self._holdings: dict[Ref, Holding] = {}
+
+    def get(self, ref: Ref) -> Holding | None:
+        return self._holdings.get(ref)
+
+    def matches(self, request: Request) -> bool:
+        return self._holdings.get(request.ref) == Holding.of(request, request.current)
+
+    def set(self, ref: Ref, new: Holding | None, *, renew: bool = False) -> None:
+        old = self._holdings.pop(ref, None)
+        left = [member for member in (old.parts if old else ()) if not (new and member in new.parts)]
+        for member in left:
+            self._ledger(member).claim(ref, ())
+        self._fairness.left(ref, left if new else [*left, namespace_topic(ref.namespace)])
+        if new:
+            self._holdings[ref] = new
+            for member in new.parts:
+                self._ledger(member).claim(ref, new.pods(member), gang=new.gang, renew=renew)
+        for holding, step in ((old, -1), (new, 1)):
+            if holding and holding.groups:
+                self._fleet.groups.count(ref.namespace, holding.groups, holding.parts, step)
+                self._changed(namespace_topic(ref.namespace))
+
+    def trim(self, request: Request) -> None:
+        """Give up the room of copies that have ended, or that the workload no longer has."""
+        if old := self._holdings.get(request.ref):
+            running = set() if request.suspended else {target.name for target in request.current} - request.ended
+            if not running.issuperset(old.parts):
+                self.set(request.ref, old.only(running.__contains__))
+
+    def charge(self, request: Request) -> Amounts:
+        """What a workload may use of its namespace's caps without asking."""
+        holding = Holding.of(request, request.current) if request.admitted else self._holdings.get(request.ref)
+        return holding.charge() if holding else {}
+
+    def vacate(self, member: str) -> dict[Ref, Holding]:
+        """Give up every claim in a member. Returns those workloads' holdings as they were."""
+        there = {ref: holding for ref, holding in self._holdings.items() if member in holding.parts}
+        for ref, holding in there.items():
+            self.set(ref, holding.only(member.__ne__))
+        return there

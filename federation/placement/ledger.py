@@ -1,0 +1,268 @@
+"""One member's books: its real pods, and the claims of workloads whose pods are still to come."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol, TypeVar
+
+from federation.api.objects import Ref
+from federation.api.quantity import Amounts
+from federation.placement.nodes import Booking, Nodes
+from federation.placement.observed import NodeFacts, Owners, Pod, Quota
+from federation.placement.size import Pods, Size, accumulate
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+ARRIVAL_SECONDS = 60.0
+"""How long room is kept for pods that may never come: a service's replicas, an elastic component's first pods."""
+SUCCESSOR_SECONDS = 5.0
+"""How long the room of a pod that succeeded is kept, since a Job may start its next pod there."""
+
+
+class Keeper(Protocol):
+    """What a ledger needs of the scheduler."""
+
+    def changed(self, topic: str, *, reshaped: bool = False) -> None: ...
+    def charge(self, namespace: str, size: Size, count: int) -> None: ...
+    def after(self, seconds: float, action: Callable[[], None]) -> None: ...
+
+
+@dataclass(eq=False, slots=True)
+class Claim:
+    """The pods of one component that a member has been promised to hold."""
+
+    booking: Booking
+    count: int
+    elastic: bool
+    firm: bool
+    """Whether the room of a pod that is lost is kept for its replacement."""
+    expected: int
+    """How many pods room is kept for, the real ones included."""
+    outdated: int = 0
+    """Real pods from before the component was resized. They are no part of the claim."""
+    charged: int = 0
+    lapsing: bool = False
+
+
+@dataclass(slots=True)
+class Tenant:
+    """What one workload has in the member."""
+
+    pods: dict[Pod, int] = field(default_factory=dict)
+    live: dict[str, int] = field(default_factory=dict)
+    claims: dict[str, Claim] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    allocatable: Amounts
+    used: Amounts
+    """By pods on nodes."""
+    pending: Amounts
+    """By pods that wait for a node."""
+    reserved: Amounts
+    """For pods that do not exist yet."""
+
+
+class Ledger:
+    def __init__(self, name: str, keeper: Keeper) -> None:
+        self.name = name
+        self.nodes = Nodes()
+        self.boundless = False
+        """Whether the nodes are unknown, and taken to have room for anything."""
+        self.tenants: dict[Ref, Tenant] = {}
+        self.contenders: dict[tuple[Owners, Size], Booking] = {}
+        self.quotas: dict[str, dict[str, Quota]] = {}
+        self.defaults: dict[str, dict[str, Amounts]] = {}
+        """By namespace and LimitRange."""
+        self.running: dict[str, dict[Size, int]] = {}
+        """By namespace, the pods that have not ended."""
+        self.promised: dict[str, dict[Size, int]] = {}
+        """By namespace, the pods that are still to come."""
+        self._pending: dict[Size, int] = {}
+        self._openings = 0
+        self._keeper = keeper
+
+    # What the member reports.
+
+    def set_node(self, name: str, facts: NodeFacts | None) -> None:
+        self.nodes.set(name, facts)
+        self._opened(reshaped=True)
+
+    def set_quota(self, namespace: str, name: str, quota: Quota | None) -> None:
+        old = self.quotas.get(namespace, {}).get(name)
+        file_under(self.quotas, namespace, name, quota)
+        self._opened(reshaped=quota is None or not quota.same_limits(old))
+
+    def set_defaults(self, namespace: str, name: str, defaults: Amounts | None) -> None:
+        file_under(self.defaults, namespace, name, defaults)
+        self._opened(reshaped=True)
+
+    def change_pod(self, old: Pod | None, new: Pod | None) -> None:
+        succeeded = new if new and new.phase == "Succeeded" and not (old and old.ended) else None
+        old, new = (pod if pod and not pod.ended else None for pod in (old, new))
+        if old == new and not succeeded:
+            return
+        taken_on = new.node if new else ""
+        for pod, step in ((old, -1), (new, 1)):
+            if pod:
+                self._count(pod, step, taken_on)
+        for ref, component in succeeded.owners if succeeded else ():
+            self._note_success(ref, component)
+        for ref in {ref for pod in (old, new) if pod for ref, _ in pod.owners}:
+            self._balance(ref, taken_on)
+        for pod, step in ((old, -1), (new, 1)):
+            if pod and pod.node:
+                self.nodes.run(pod.node, pod.size, step)
+        self._opened()
+
+    # What the hub promises.
+
+    def claim(self, ref: Ref, pods: Pods, *, gang: bool = False, renew: bool = False) -> None:
+        """Make these the workload's claims. One that is unchanged goes on as it was, unless it is renewed."""
+        tenant = self.tenants.setdefault(ref, Tenant())
+        before, tenant.claims = tenant.claims, {}
+        for component, size, count in pods:
+            name, firm = component.name, gang and not component.elastic
+            old = before.get(name)
+            if old and not renew and (old.booking.size, old.count, old.firm) == (size, count, firm):
+                tenant.claims[name] = before.pop(name)
+                continue
+            claim = tenant.claims[name] = Claim(Booking(size), count, component.elastic, firm, expected=count)
+            if old:
+                resized = old.booking.size.requests != size.requests
+                claim.outdated = tenant.live.get(name, 0) if resized else old.outdated
+            if not gang:
+                self._lapse_later(ref, claim)
+        for claim in before.values():
+            self._promise(ref.namespace, claim, 0, 0)
+        self._balance(ref)
+        self._opened()
+
+    # Questions.
+
+    def openings(self) -> int:
+        """A number that grows whenever room may have appeared."""
+        return self._openings
+
+    def live_pods(self, ref: Ref) -> int:
+        tenant = self.tenants.get(ref)
+        return sum(tenant.live.values()) if tenant else 0
+
+    def held_by(self, ref: Ref) -> Amounts:
+        """What a workload's pods and claims take, under the names that nodes use and those that quotas use."""
+        tenant, total = self.tenants[ref], dict[str, int]()
+        counts = [(pod.size, count) for pod, count in tenant.pods.items()]
+        for size, count in counts + [(claim.booking.size, claim.booking.wanted) for claim in tenant.claims.values()]:
+            accumulate(total, size.requests | size.charge, count)
+        return total
+
+    def totals(self) -> Totals:
+        allocatable: Amounts = {}
+        for node in self.nodes.real.values():
+            accumulate(allocatable, node.facts.allocatable, 1)
+        used, pending = _requested(self.running.values()), _requested([self._pending])
+        accumulate(used, pending, -1)
+        used = {resource: amount for resource, amount in used.items() if amount}
+        return Totals(allocatable, used, pending, _requested(self.promised.values()))
+
+    # Bookkeeping.
+
+    def _opened(self, *, reshaped: bool = False) -> None:
+        self._openings += 1
+        self._keeper.changed(self.name, reshaped=reshaped)
+
+    def _count(self, pod: Pod, step: int, taken_on: str) -> None:
+        _tally_in(self.running, pod.namespace, pod.size, step)
+        if not pod.node:
+            tally(self._pending, pod.size, step)
+        if pod.contends:
+            booking = self.contenders.setdefault((pod.owners, pod.size), Booking(pod.size))
+            self.nodes.book(booking, booking.wanted + step, taken_on)
+            if not booking.wanted:
+                del self.contenders[pod.owners, pod.size]
+        for ref, component in pod.owners:
+            tenant = self.tenants.get(ref) or self.tenants.setdefault(ref, Tenant())
+            tally(tenant.pods, pod, step)
+            tally(tenant.live, component, step)
+            claim = tenant.claims.get(component)
+            if claim and claim.outdated and step < 0:
+                claim.outdated -= 1
+
+    def _balance(self, ref: Ref, taken_on: str = "") -> None:
+        """Let the workload's real pods stand in for its claims."""
+        if (tenant := self.tenants.get(ref)) is None:
+            return
+        # Pods that name no component stand in for the components in order.
+        unnamed = 0 if "" in tenant.claims else tenant.live.get("", 0)
+        for name, claim in tenant.claims.items():
+            live = tenant.live.get(name, 0) - claim.outdated
+            adopted = max(0, min(unnamed, claim.count - live))
+            live, unnamed = live + adopted, unnamed - adopted
+            if not claim.firm and live >= claim.expected:
+                claim.expected = 0
+            elif claim.elastic and live:
+                self._lapse_later(ref, claim)
+            missing = max(0, claim.expected - live)
+            owed = live + missing if claim.firm or claim.elastic else claim.count
+            self._promise(ref.namespace, claim, missing, owed, taken_on)
+        if not tenant.claims and not tenant.pods:
+            del self.tenants[ref]
+
+    def _promise(self, namespace: str, claim: Claim, missing: int, owed: int, taken_on: str = "") -> None:
+        booking = claim.booking
+        if missing != booking.wanted:
+            _tally_in(self.promised, namespace, booking.size, missing - booking.wanted)
+            self.nodes.book(booking, missing, taken_on)
+        if owed != claim.charged:
+            self._keeper.charge(namespace, booking.size, owed - claim.charged)
+            claim.charged = owed
+
+    def _note_success(self, ref: Ref, component: str) -> None:
+        tenant = self.tenants.get(ref)
+        if tenant and (claim := tenant.claims.get(component)) and claim.expected:
+            self._keeper.after(SUCCESSOR_SECONDS, partial(self._lapse, ref, claim, 1))
+
+    def _lapse_later(self, ref: Ref, claim: Claim) -> None:
+        if not claim.lapsing:
+            claim.lapsing = True
+            self._keeper.after(ARRIVAL_SECONDS, partial(self._lapse, ref, claim, claim.count))
+
+    def _lapse(self, ref: Ref, claim: Claim, most: int) -> None:
+        """Stop waiting for up to `most` pods that have not come."""
+        if lapsed := min(most, claim.booking.wanted):
+            claim.expected -= lapsed
+            self._balance(ref)
+            self._opened()
+
+
+def tally(counts: dict[K, int], key: K, step: int) -> None:
+    """Count up or down, and keep no zeros."""
+    if count := counts.get(key, 0) + step:
+        counts[key] = count
+    else:
+        counts.pop(key, None)
+
+
+def _tally_in(books: dict[str, dict[Size, int]], namespace: str, size: Size, step: int) -> None:
+    tally(counts := books.setdefault(namespace, {}), size, step)
+    if not counts:
+        del books[namespace]
+
+
+def file_under(books: dict[str, dict[str, V]], namespace: str, name: str, value: V | None) -> None:
+    entries = books.pop(namespace, {})
+    entries.pop(name, None)
+    if value is not None:
+        entries[name] = value
+    if entries:
+        books[namespace] = dict(sorted(entries.items()))
+
+
+def _requested(books: Iterable[dict[Size, int]]) -> Amounts:
+    total: Amounts = {}
+    for counts in books:
+        for size, count in counts.items():
+            accumulate(total, size.requests, count)
+    return total

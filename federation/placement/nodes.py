@@ -1,0 +1,289 @@
+"""A member's nodes, the room left on each, and the seats kept there for pods that have no node yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from heapq import heapify, heappop, heappush
+from operator import attrgetter
+from typing import TypeAlias, TypeVar
+
+from federation.api.cluster import NodeShape
+from federation.api.quantity import MIB, UNIT, Amounts, parse_amounts
+from federation.placement.observed import NodeFacts
+from federation.placement.size import Size, accumulate, untolerated
+
+T = TypeVar("T")
+
+MOST_NODES = 5000
+"""Kubernetes' own limit for a cluster, and so the most that are imagined of one shape."""
+_TALLIES = 128
+_ABSENT = NodeFacts({}, {}, [], ready=False)
+
+Overlay: TypeAlias = "dict[Node, Amounts]"
+"""The free room of some nodes in a what-if. All other nodes are as they are."""
+
+
+class Node:
+    __slots__ = ("facts", "free", "guests", "imagined", "name", "open", "rank")
+
+    def __init__(self, name: str, imagined: bool = False) -> None:
+        self.name = name
+        self.imagined = imagined
+        """Whether it is one that the autoscaler could add."""
+        self.facts = _ABSENT
+        self.open = False
+        self.free: Amounts = {}
+        self.guests: dict[Booking, None] = {}
+        self.rank = (0.0, name)
+
+    def accepts(self, size: Size) -> bool:
+        facts = self.facts
+        return (
+            self.open
+            and not (facts.taints and untolerated(facts.taints, size.tolerations))
+            and (not size.selective or size.selects(self.name, facts.labels))
+        )
+
+    def rank_with(self, free: Amounts) -> tuple[float, str]:
+        """Lower goes first. kube-scheduler takes the node that is left emptiest; an autoscaler packs new ones."""
+        whole = self.facts.allocatable
+        left = (free.get("cpu", 0) - UNIT) / (whole.get("cpu") or UNIT)
+        left += (free.get("memory", 0) - MIB) / (whole.get("memory") or MIB)
+        return (1e9 + left if self.imagined else -left), self.name
+
+
+@dataclass(eq=False, slots=True)
+class Booking:
+    """Seats for a number of pods of one size."""
+
+    size: Size
+    wanted: int = 0
+    seated: int = 0
+    seats: dict[Node, int] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class _Tally:
+    """How many pods of one size fit on each node, as of a position in the log of changed nodes."""
+
+    position: int
+    counts: dict[Node, int]
+    total: int
+
+
+class Nodes:
+    def __init__(self) -> None:
+        self.real: dict[str, Node] = {}
+        self.spare: Amounts = {}
+        """The free room of the open, real nodes."""
+        self.addable: Amounts = {}
+        """The free room of the imagined nodes."""
+        self._shapes: Sequence[NodeShape] = ()
+        self._imagined: list[list[Node]] = []
+        self._reshaped = False
+        self._open: list[Node] = []
+        self._sorted = True
+        self._changed: list[Node] = []
+        self._tallies: dict[Size, _Tally] = {}
+        self._widest: Amounts = {}
+        self._unseated: dict[Booking, None] = {}
+        self._settled = True
+        self._alike: list[tuple[Node, int]] = []
+        self._ceilings: dict[Size, int] = {}
+        self.whole: Amounts = {}
+        """The room of the open nodes, real and imagined, if they were empty."""
+
+    # Changes.
+
+    def set(self, name: str, facts: NodeFacts | None) -> None:
+        node = self._node(name)
+        self._describe(node, facts or _ABSENT)
+        self._drop_if_unused(node)
+
+    def set_shapes(self, shapes: Sequence[NodeShape]) -> None:
+        if list(shapes) != list(self._shapes):
+            for node in (node for nodes in self._imagined for node in nodes):
+                self._describe(node, _ABSENT)
+            self._shapes, self._imagined = shapes, [[] for _ in shapes]
+            self._reshaped, self._settled = True, False
+
+    def run(self, name: str, size: Size, count: int) -> None:
+        """Count real pods onto a node, or off it. Seats that they displace are found again elsewhere."""
+        node = self._node(name)
+        self._take(node, size.requests, count)
+        if count < 0:
+            self._drop_if_unused(node)
+        elif node.guests and any(node.free[resource] < 0 for resource in size.requests):
+            self._unseat_all(node)
+
+    def book(self, booking: Booking, wanted: int, taken_on: str = "") -> None:
+        """Seats that are no longer wanted go at once, first on the node that a real pod has taken."""
+        booking.wanted = wanted
+        while (surplus := booking.seated - wanted) > 0:
+            node = self.real.get(taken_on)
+            if node is None or node not in booking.seats:
+                node = next(reversed(booking.seats))
+            self._sit(booking, node, -min(surplus, booking.seats[node]))
+        if booking.seated < wanted:
+            self._unseated[booking], self._settled = None, False
+        else:
+            self._unseated.pop(booking, None)
+
+    def settle(self) -> None:
+        """Find seats for the bookings that lack them, oldest first. Call it before asking about room."""
+        if self._settled:
+            return
+        if self._reshaped:
+            self._survey()
+        for booking in list(self._unseated):
+            if all(self.free(resource) >= amount for resource, amount in booking.size.requests.items()):
+                wanted = min(booking.wanted - booking.seated, self.count(booking.size))
+                for node, count in self.seat(booking.size, wanted, {}).items():
+                    self._sit(booking, node, count)
+                if booking.seated == booking.wanted:
+                    del self._unseated[booking]
+        self._settled = True
+
+    # Questions.
+
+    def free(self, resource: str) -> int:
+        return self.spare.get(resource, 0) + self.addable.get(resource, 0)
+
+    def widest(self, resource: str) -> int:
+        """The most of a resource that any one node has free."""
+        if resource not in self._widest:
+            self._widest[resource] = max([node.free.get(resource, 0) for node in self._open], default=0)
+        return self._widest[resource]
+
+    def count(self, size: Size, overlay: "Overlay | None" = None) -> int:
+        """How many more pods of a size fit. Only nodes that changed since the last such question are looked at."""
+        tally = self._tallies.get(size)
+        if tally is None:
+            counts = {node: size.times_in(node.free) for node in self._open if node.accepts(size)}
+            tally = _remember(self._tallies, size, _Tally(len(self._changed), counts, sum(counts.values())))
+        elif tally.position < len(self._changed):
+            for node in tally.counts.keys() & self._changed[tally.position :]:
+                count = size.times_in(node.free)
+                tally.total += count - tally.counts[node]
+                tally.counts[node] = count
+            tally.position = len(self._changed)
+        if not overlay:
+            return tally.total
+        counts = tally.counts
+        return tally.total + sum(size.times_in(free) - counts[node] for node, free in overlay.items() if node in counts)
+
+    def seat(self, size: Size, count: int, overlay: Overlay) -> dict[Node, int]:
+        """Seat up to `count` pods in a what-if, one by one, where the member's scheduler would."""
+        if not self._sorted:
+            self._open.sort(key=attrgetter("rank"))
+            self._sorted = True
+        known = [(n.rank_with(free), n) for n, free in overlay.items() if size.times_in(free) and n.accepts(size)]
+        heapify(known)
+        others = (n for n in self._open if n not in overlay and size.times_in(n.free) and n.accepts(size))
+        other = next(others, None) if count else None
+        seats: dict[Node, int] = {}
+        for _ in range(count):
+            if other and not (known and known[0][0] < other.rank):
+                node, other = other, next(others, None)
+                overlay[node] = dict(node.free)
+            elif known:
+                _, node = heappop(known)
+            else:
+                break
+            seats[node] = seats.get(node, 0) + 1
+            accumulate(free := overlay[node], size.requests, -1)
+            if size.times_in(free):
+                heappush(known, (node.rank_with(free), node))
+        return seats
+
+    def kinds(self, size: Size) -> list[tuple[Node, int]]:
+        """The open nodes, as one of each kind that such a pod can tell apart, with the number of that kind."""
+        return [(node, 1) for node in self._open] if size.selective else self._alike
+
+    def ceiling(self, size: Size) -> int:
+        """How many pods of a size the nodes would hold if they were empty."""
+        if (total := self._ceilings.get(size)) is None:
+            total = sum(size.times_in(n.facts.allocatable) * count for n, count in self.kinds(size) if n.accepts(size))
+            _remember(self._ceilings, size, total)
+        return total
+
+    def emptied(self) -> Overlay:
+        return {node: dict(node.facts.allocatable) for node in self._open}
+
+    # Bookkeeping.
+
+    def _node(self, name: str) -> Node:
+        return self.real.get(name) or self.real.setdefault(name, Node(name))
+
+    def _drop_if_unused(self, node: Node) -> None:
+        if node.facts is _ABSENT and not node.free.get("pods"):
+            del self.real[node.name]
+
+    def _describe(self, node: Node, facts: NodeFacts) -> None:
+        self._unseat_all(node)
+        free = dict(node.free)
+        accumulate(free, node.facts.allocatable, -1)
+        accumulate(free, facts.allocatable, 1)
+        self._take(node, dict(node.free), 1)
+        node.facts, node.open = facts, facts.ready and not facts.cordoned
+        self._take(node, free, -1)
+        self._reshaped = True
+
+    def _survey(self) -> None:
+        """Rebuild what depends on which nodes there are."""
+        for shape, nodes in zip(self._shapes, self._imagined, strict=True):
+            labels = shape.labels.items()
+            existing = sum(n.facts is not _ABSENT and labels <= n.facts.labels.items() for n in self.real.values())
+            wanted = max(0, min(shape.max_nodes, MOST_NODES) - existing)
+            facts = NodeFacts({"pods": 110 * UNIT} | parse_amounts(shape.allocatable), shape.labels, shape.taints)
+            while len(nodes) > wanted:
+                self._describe(nodes.pop(), _ABSENT)
+            while len(nodes) < wanted:
+                nodes.append(Node(f"{shape.name}/{len(nodes):04}", imagined=True))
+                self._describe(nodes[-1], facts)
+            for node in nodes:  # A node that has really come is the better seat.
+                self._unseat_all(node)
+        self._open = [node for nodes in (self.real.values(), *self._imagined) for node in nodes if node.open]
+        alike: dict[object, list[Node]] = {}
+        for node in self._open:
+            taints = tuple((taint.key, taint.value, taint.effect) for taint in node.facts.taints)
+            alike.setdefault((tuple(node.facts.allocatable.items()), taints), []).append(node)
+        self._alike = [(nodes[0], len(nodes)) for nodes in alike.values()]
+        self.whole, self._tallies, self._ceilings, self._widest = {}, {}, {}, {}
+        for node, count in self._alike:
+            accumulate(self.whole, node.facts.allocatable, count)
+        self._reshaped = self._sorted = False
+
+    def _sit(self, booking: Booking, node: Node, count: int) -> None:
+        booking.seated += count
+        if seats := booking.seats.get(node, 0) + count:
+            booking.seats[node], node.guests[booking] = seats, None
+        else:
+            del booking.seats[node], node.guests[booking]
+        self._take(node, booking.size.requests, count)
+
+    def _unseat_all(self, node: Node) -> None:
+        for booking in list(node.guests):
+            self._sit(booking, node, -booking.seats[node])
+            self._unseated[booking] = None
+
+    def _take(self, node: Node, amounts: Amounts, count: int) -> None:
+        free, totals = node.free, self.addable if node.imagined else self.spare
+        for resource, amount in amounts.items():
+            old = free.get(resource, 0)
+            new = free[resource] = old - amount * count
+            if node.open:
+                totals[resource] = totals.get(resource, 0) + (new if new > 0 else 0) - (old if old > 0 else 0)
+        node.rank = node.rank_with(free)
+        self._sorted = self._settled = False
+        self._widest.clear()
+        if self._tallies:
+            self._changed.append(node)
+            if len(self._changed) > 4 * len(self._open):  # Counting afresh is now cheaper than catching up.
+                self._changed, self._tallies = [], {}
+
+
+def _remember(cache: dict[Size, T], size: Size, value: T) -> T:
+    if len(cache) >= _TALLIES:
+        del cache[next(iter(cache))]
+    cache[size] = value
+    return value

@@ -1,0 +1,362 @@
+"""The scheduler: decides where workloads go, keeps their room, and wakes those that wait when their turn comes."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from heapq import heapify, heappop, heappush
+from itertools import count
+from typing import NamedTuple
+
+from federation.api.binding import Binding
+from federation.api.cluster import Cluster
+from federation.api.objects import Obj, Ref, key_of
+from federation.api.quantity import Amounts
+from federation.interpret.registry import Interpreters
+from federation.placement.choice import Choice, with_split_hint
+from federation.placement.fairness import Fairness
+from federation.placement.fleet import Fleet
+from federation.placement.holdings import Holding, Holdings
+from federation.placement.ledger import Ledger, Totals, file_under
+from federation.placement.members import Member, shortlists
+from federation.placement.observed import NodeFacts, PodReader, Quota, container_defaults
+from federation.placement.queue import Lane, Queue, Waiter, Watch, namespace_topic
+from federation.placement.request import Decision, Request
+from federation.placement.restore import is_waiting, request_of
+from federation.placement.room import Lack, Misfit
+from federation.placement.size import Size
+from federation.placement.trial import Trial
+
+REVIEW_SECONDS = 0.02
+"""Changes are gathered for this long before the queue is looked at."""
+OFFER_SECONDS = 60.0
+"""How long room is kept for a workload that was woken, if the hub does not come back for it."""
+
+Later = Callable[[float, Callable[[], None]], object]
+
+
+class _Verdict(NamedTuple):
+    decision: Decision
+    choice: Choice
+    obstacles: dict[str, Misfit]
+
+
+@dataclass(eq=False, slots=True)
+class _Offer:
+    """A decision made for a waiter when its turn came. Its room is held, so that no newcomer slips in."""
+
+    waiter: Waiter
+    decision: Decision
+    before: Holding | None
+    fleet_version: int
+
+
+class Scheduler:
+    def __init__(self, wake: Callable[[Ref], None], later: Later | None = None) -> None:
+        """`wake` asks for another `place` of a waiting workload, for which there is now room.
+
+        `later` is the event loop's `call_later`. Without it nothing lapses, and each change is acted on at once.
+        """
+        self._wake, self._later = wake, later
+        self._fleet, self._queue = Fleet(), Queue()
+        self._fairness = Fairness(self._fleet, self._queue)
+        self._ledgers: dict[str, Ledger] = {}
+        self._holdings = Holdings(self._fleet, self.ledger, self._fairness, self.changed)
+        self._offers: dict[Ref, _Offer] = {}
+        self._events = count()
+        self._changed: set[str] = set()
+        self._reshaped: set[str] = set()
+        self._untried: set[Lane] = set()
+        self._busy = self._review_due = False
+        self._pause = REVIEW_SECONDS
+
+    # Members.
+
+    def set_member(
+        self, cluster: Cluster, usable: str = "", serves: Callable[[str, str], str] = lambda _version, _kind: ""
+    ) -> None:
+        """`usable` and `serves(api_version, kind)` are empty if the member takes new work, and else say why not."""
+        name, old = cluster.name, self._fleet.members.get(cluster.name)
+        self._fleet.members[name] = Member(name, cluster, self.ledger(name), usable, serves, old.turn if old else 0)
+        self.ledger(name).nodes.set_shapes(cluster.spec.node_shapes)
+        self._fleet.changed()
+        self.changed(name, reshaped=True)
+
+    def drop_member(self, name: str) -> None:
+        with self._batch():
+            self._holdings.vacate(name)
+            self._ledgers.pop(name, None)
+            self._fleet.members.pop(name, None)
+            self._fleet.changed()
+            self.changed(name, reshaped=True)
+
+    def ledger(self, name: str) -> Ledger:
+        return self._ledgers.get(name) or self._ledgers.setdefault(name, Ledger(name, self))
+
+    def observe(self, name: str) -> Ledger:
+        """A ledger with the member's claims and nothing else, for a new watch of the member to fill."""
+        with self._batch():
+            holdings = self._holdings.vacate(name)
+            ledger = self._ledgers[name] = Ledger(name, self)
+            if member := self._fleet.members.get(name):
+                self.set_member(member.cluster, member.unusable, member.serves)
+            for ref, holding in holdings.items():
+                self._holdings.set(ref, holding)
+        return ledger
+
+    def load(self, name: str, objects: Iterable[Obj] | None, interpreters: Interpreters | None = None) -> None:
+        """Take a member's Nodes, Pods, ResourceQuotas and LimitRanges from plain objects.
+
+        With None its nodes are unknown, and it is taken to have room for anything.
+        """
+        with self._batch():
+            ledger, read = self.observe(name), None
+            ledger.boundless = objects is None
+            for obj in objects or ():
+                match obj["kind"]:
+                    case "Node":
+                        ledger.set_node(obj["metadata"]["name"], NodeFacts.of(obj))
+                    case "Pod":
+                        read = read or PodReader(interpreters or Interpreters())
+                        ledger.change_pod(None, read(obj))
+                    case "ResourceQuota":
+                        ledger.set_quota(*key_of(obj), Quota.of(obj))
+                    case "LimitRange":
+                        ledger.set_defaults(*key_of(obj), container_defaults(obj))
+
+    def totals(self, name: str) -> Totals:
+        return self.ledger(name).totals()
+
+    # Quotas across the fleet.
+
+    def set_cap(self, namespace: str, name: str, limits: Amounts | None) -> None:
+        """A FederatedResourceQuota's `overall`, as `pod_limits` spells it. None removes it."""
+        file_under(self._fleet.caps.limits, namespace, name, limits)
+        self.changed(namespace_topic(namespace))
+
+    def usage(self, namespace: str) -> Mapping[str, int]:
+        """What counts against a namespace's caps."""
+        return self._fleet.caps.used.get(namespace, {})
+
+    # Workloads.
+
+    def place(self, request: Request) -> Decision:
+        """Decide and reserve at once, or queue the request and leave it the room that it has."""
+        ref = request.ref
+        with self._batch():
+            self._review()
+            offer = self._offers.get(ref)
+            if offer and offer.fleet_version == self._fleet.version and offer.waiter.request == request:
+                return self._offers.pop(ref).decision
+            old = self._withdraw(ref)
+            waiter = Waiter(request, old.since if old else next(self._events))
+            self._holdings.trim(request)
+            self._settle()
+            verdict = self._decide(waiter)
+            if verdict.decision.targets is not None:
+                self._admit(waiter, verdict)
+                return verdict.decision
+            self._queue.add(waiter)
+            if waiter.lane.waiters[0] is waiter:
+                self._queue.watch_only(waiter.lane, verdict.obstacles)
+            return with_split_hint(verdict.decision, verdict.choice.trial)
+
+    def hold(self, request: Request) -> None:
+        """Decide nothing: keep room for exactly the copies of `request.current` that can still run."""
+        ref = request.ref
+        if ref in self._queue.waiters or ref in self._offers or not self._holdings.matches(request):
+            with self._batch():
+                self._withdraw(ref)
+                self._holdings.set(ref, Holding.of(request, request.current))
+
+    def restore(self, binding: Binding) -> None:
+        """Take up a stored binding after a restart. One that was waiting keeps its turn until it is placed again."""
+        request = request_of(binding)
+        self.hold(request)
+        if is_waiting(binding):
+            self._queue.add(waiter := Waiter(request, next(self._events)))
+            self._untried.add(waiter.lane)
+
+    def forget(self, ref: Ref) -> None:
+        with self._batch():
+            self._withdraw(ref)
+            self._holdings.set(ref, None)
+
+    def excludes(self, request: Request, member: str) -> str:
+        """Why the placement's affinities no longer allow a member, if they do not."""
+        if member not in self._fleet.members:
+            return "is not a member of the fleet"
+        reasons = [each.left_out.get(member, "") for each in self._fleet.shortlists(request)]
+        return reasons[0] if all(reasons) else ""
+
+    @property
+    def waiting(self) -> int:
+        return len(self._queue.waiters)
+
+    # What ledgers report.
+
+    def changed(self, topic: str, *, reshaped: bool = False) -> None:
+        """`reshaped` is for a change that can help even a workload that could never fit before."""
+        self._changed.add(topic)
+        if reshaped:
+            self._reshaped.add(topic)
+        if not self._busy and self._queue.waiters:
+            self._review_soon()
+
+    def charge(self, namespace: str, size: Size, count: int) -> None:
+        self._fleet.caps.charge(namespace, size, count)
+        if count < 0 and self._queue.watched(topic := namespace_topic(namespace)):
+            self._changed.add(topic)
+
+    def after(self, seconds: float, action: Callable[[], None]) -> None:
+        if self._later:
+            self._later(seconds, action)
+
+    # Deciding.
+
+    def _decide(self, waiter: Waiter) -> _Verdict:
+        request, fleet = waiter.request, self._fleet
+        choice = Choice(trial := self._trial(waiter))
+        decision, topic = choice.decide(), namespace_topic(request.ref.namespace)
+        if decision.targets is None:
+            obstacles = dict(trial.misfits)
+            if request.groups:
+                obstacles[topic] = Misfit("", Lack.EVER, (fleet.groups.changes,), fleet.groups.changes() + 1)
+            return _Verdict(decision, choice, obstacles)
+        if request.ref.namespace in fleet.caps.limits and (misfit := self._over_cap(waiter, decision)):
+            return _Verdict(
+                Decision(None, request.affinity_name, "QuotaExceeded", misfit.text), choice, {topic: misfit}
+            )
+        return _Verdict(decision, choice, {})
+
+    def _trial(self, waiter: Waiter) -> Trial:
+        return Trial(self._fleet, waiter.request, partial(self._fairness.objection, waiter.request.ref, waiter.rank))
+
+    def _over_cap(self, waiter: Waiter, decision: Decision) -> Misfit | None:
+        request, ref = waiter.request, waiter.request.ref
+        holding = Holding.of(request, decision.targets or ())
+        needed, held = holding.charge() if holding else {}, self._holdings.charge(request)
+        if all(amount <= held.get(resource, 0) for resource, amount in needed.items()):
+            return None
+        misfit = self._fleet.caps.misfit(ref.namespace, needed, held)
+        if misfit or not request.gang:
+            return misfit
+        return self._fairness.objection(ref, waiter.rank, namespace_topic(ref.namespace))
+
+    def _admit(self, waiter: Waiter, verdict: _Verdict) -> None:
+        request, targets = waiter.request, verdict.decision.targets or ()
+        self._holdings.set(request.ref, Holding.of(request, targets), renew=not request.admitted)
+        if request.gang and not (request.endless or request.suspended or request.admitted):
+            running = [target.name for target in targets if target.name not in request.ended]
+            self._fairness.passed(request.ref, waiter.rank, next(self._events), running)
+        self._fleet.take_turns(request, targets, verdict.choice.weights)
+
+    def _withdraw(self, ref: Ref) -> Waiter | None:
+        """Take a workload out of the queue, and take back any room that it was offered."""
+        if offer := self._offers.pop(ref, None):
+            self._holdings.set(ref, offer.before)
+            return offer.waiter
+        if waiter := self._queue.remove(ref):
+            self._changed.update(waiter.guarded)
+        return waiter
+
+    # Waking.
+
+    @contextmanager
+    def _batch(self) -> Iterator[None]:
+        """The queue is reviewed after a change of several steps, not in the middle of it."""
+        outer, self._busy = self._busy, True
+        try:
+            yield
+        finally:
+            self._busy = outer
+        if not outer and self._queue.waiters and (self._changed or self._untried):
+            self._review_soon()
+
+    def _review_soon(self) -> None:
+        if self._later is None:
+            self._review_now()
+        elif not self._review_due:
+            self._review_due = True
+            self._later(self._pause, self._review_now)
+
+    def _review_now(self) -> None:
+        self._review_due, started = False, time.process_time()
+        with self._batch():
+            self._review()
+        # However hard the queue is to review, that takes at most a fifth of the time.
+        self._pause = max(REVIEW_SECONDS, 4 * (time.process_time() - started))
+
+    def _settle(self) -> None:
+        for name in self._changed & self._ledgers.keys():
+            self._ledgers[name].nodes.settle()
+
+    def _review(self) -> None:
+        """Offer the room that has appeared to those who wait, in order."""
+        while self._changed or self._untried:
+            self._settle()
+            changed, reshaped, untried = self._changed, self._reshaped, self._untried
+            self._changed, self._reshaped, self._untried = set(), set(), set()
+            stirred: dict[Lane, list[str]] = {
+                lane: [] for lane in (self._queue.lanes.values() if reshaped else untried)
+            }
+            for topic in sorted(changed - reshaped):
+                for lane in self._queue.stirred(topic):
+                    stirred.setdefault(lane, []).append(topic)
+            line = [(lane.waiters[0].rank, lane) for lane in stirred if lane.waiters]
+            heapify(line)
+            levels: dict[Watch, float] = {}
+            while line:
+                _, lane = heappop(line)
+                topics = [topic for topic in stirred[lane] if _still_stirred(lane, topic, levels)] + sorted(reshaped)
+                if (lane in untried or self._has_chance(lane, topics)) and self._offer(lane.waiters[0]):
+                    levels.clear()
+                    if lane.waiters:
+                        untried.add(lane)
+                        heappush(line, (lane.waiters[0].rank, lane))
+
+    def _has_chance(self, lane: Lane, topics: Sequence[str]) -> bool:
+        """Look at only the members that changed, which is far cheaper than a decision over the fleet."""
+        if not topics:
+            return False
+        waiter, members = lane.waiters[0], self._fleet.members
+        request, trial = waiter.request, self._trial(waiter)
+        if request.current:
+            return True
+        for topic in topics:
+            if (member := members.get(topic)) is None:
+                return True
+            misfit = None
+            allowed = any(each.members for each in shortlists(request.placement, [member]))
+            if allowed and not trial.refusal(member) and (request.splits or (misfit := trial.misfit(member)) is None):
+                return True
+            self._queue.watch(lane, topic, misfit)
+        return False
+
+    def _offer(self, waiter: Waiter) -> bool:
+        verdict, ref = self._decide(waiter), waiter.request.ref
+        if verdict.decision.targets is None:
+            self._queue.watch_only(waiter.lane, verdict.obstacles)
+            return False
+        self._withdraw(ref)
+        offer = self._offers[ref] = _Offer(waiter, verdict.decision, self._holdings.get(ref), self._fleet.version)
+        self._admit(waiter, verdict)
+        self._settle()
+        self.after(OFFER_SECONDS, partial(self._expire, ref, id(offer)))
+        self._wake(ref)
+        return True
+
+    def _expire(self, ref: Ref, offer_id: int) -> None:
+        if id(self._offers.get(ref)) == offer_id:
+            with self._batch():
+                self._withdraw(ref)
+            self._wake(ref)
+
+
+def _still_stirred(lane: Lane, topic: str, levels: dict[Watch, float]) -> bool:
+    """Whether those ahead of a lane have left enough of what stirred it."""
+    watch = lane.watches[topic]
+    if watch not in levels:
+        levels[watch] = watch.level()
+    return levels[watch] >= watch.needs[lane]

@@ -1,0 +1,163 @@
+"""Dividing a workload's replicas, or its divisible components, among members."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from federation.api.components import Component
+from federation.placement.divide import Bidder, by_room, by_weight, include
+from federation.placement.members import Member, Shortlist
+from federation.placement.request import Share, Sharing
+from federation.placement.room import PLENTY, Lack, Misfit, room_for
+from federation.placement.spread import Spread
+from federation.placement.trial import Trial
+
+
+class Split:
+    """Shares are first drawn up by each component's room on its own, which is cheap to know for every member.
+
+    Only the members that get a share are then asked whether all of it fits together. One that says no has its
+    limit lowered, and the shares are drawn up again.
+    """
+
+    def __init__(self, trial: Trial, shortlist: Shortlist, members: Sequence[Member]) -> None:
+        self._trial, self._shortlist, self._members = trial, shortlist, members
+        request = trial.request
+        self._placement, self._spread = request.placement, Spread(request.placement.spread_constraints)
+        self._measured = trial.strict or (self._placement.by_room and not request.suspended)
+        self._divided = [each for each in request.components if each.divisible or request.sharing is Sharing.REPLICAS]
+        self._totals = {each.name: self._total(each) for each in self._divided}
+        self._most = {m.name: {each.name: self._room(m, each.name) for each in self._divided} for m in members}
+        self._lowered = False
+        self.summary = ""
+        """What is lacking, when `shares` finds none."""
+        self.hopeless = False
+
+    def shares(self) -> dict[str, Share] | None:
+        if not any(self._totals.values()):
+            return self._idle()
+        for stay in (True, False) if self._trial.current and self._placement.spread_constraints else (True,):
+            while shares := self._draw_up(stay):
+                unfit = [m for m in self._members if m.name in shares and not self._trial.fits(m, shares[m.name])]
+                if not unfit:
+                    return shares
+                for member in unfit:
+                    self._lower(member, shares[member.name])
+        self._explain()
+        return None
+
+    def _total(self, component: Component) -> int:
+        """An elastic component that starts small is still spread over the weighted members, one pod to each."""
+        if not component.elastic or self._trial.request.sharing is Sharing.REPLICAS:
+            return component.replicas
+        parts = 1 if self._placement.by_room else len(self._members)
+        limits = [each.max_groups for each in self._placement.spread_constraints if each.by == "cluster"]
+        bound = PLENTY if component.max_replicas is None else component.max_replicas
+        return max(component.replicas, min(parts, bound, *filter(None, limits)))
+
+    def _held(self, member: Member, component: str) -> int:
+        trial = self._trial
+        stays = not trial.strict or trial.holds(member)
+        return trial.current.get(member.name, {}).get(component, 0) if stays else 0
+
+    def _room(self, member: Member, component: str) -> int:
+        trial = self._trial
+        size = next((size for each, size in trial.sized(member.name) if each.name == component), None)
+        if size is None:
+            return 0
+        if member.name not in trial.current:
+            return trial.room(member).count(size) if self._measured else PLENTY
+        if trial.closed(member):
+            return trial.current[member.name].get(component, 0)
+        return max(self._held(member, component), trial.room(member).count(size)) if self._measured else PLENTY
+
+    def _rank(self, stay: bool) -> list[Member]:
+        tiers, weights, current = self._shortlist.tiers, self._shortlist.weights, self._trial.current
+        by_size = self._placement.by_room or not stay
+
+        def key(member: Member) -> tuple[bool, int, int, int]:
+            name = member.name
+            merit = sum(self._most[name].values()) if by_size else weights[name]
+            return not (stay and name in current), tiers[name], -merit, member.turn
+
+        return sorted((member for member in self._members if any(self._most[member.name].values())), key=key)
+
+    def _draw_up(self, stay: bool) -> dict[str, Share] | None:
+        if (selection := self._spread.select(self._rank(stay), lambda _: True)) is None:
+            return None
+        chosen, tiers, weights = selection.members, self._shortlist.tiers, self._shortlist.weights
+        counts: dict[str, dict[str, int]] = {}
+        for component, total in self._totals.items():
+            bidders = [
+                Bidder(m.name, self._most[m.name][component], self._held(m, component), weights[m.name], tiers[m.name])
+                for m in chosen
+            ]
+            if self._placement.by_room:
+                counts[component] = by_room(total, bidders, aggregated=self._placement.aggregated)
+            else:
+                counts[component] = by_weight(total, bidders)
+            if sum(counts[component].values()) < total:
+                return None
+        self._reach_min_groups(counts, chosen, selection.core)
+        return {
+            m.name: {**self._trial.whole(m.name), **{component: each[m.name] for component, each in counts.items()}}
+            for m in chosen
+            if any(each[m.name] for each in counts.values())
+        }
+
+    def _reach_min_groups(self, counts: dict[str, dict[str, int]], chosen: list[Member], core: int) -> None:
+        if core > 1:
+            used_first = sorted(chosen, key=lambda m: not any(each[m.name] for each in counts.values()))
+            selection = self._spread.select(used_first, lambda _: True)
+            needed = selection.members[: selection.core] if selection else []
+            component = max(self._totals, key=lambda name: self._totals[name])
+            include(counts[component], (m.name for m in needed if self._most[m.name][component]))
+
+    def _lower(self, member: Member, share: Share) -> None:
+        """Find the first component of which too much was asked, and the most of it that does fit."""
+        self._lowered = True
+        most, tried = self._most[member.name], {**share, **dict.fromkeys(self._totals, 0)}
+        for name in self._totals:
+            counts = range(1, share[name] + 1)
+            tried[name] = bisect_left(counts, True, key=lambda n: bool(self._trial.misfit(member, tried | {name: n})))
+            if tried[name] < share[name]:
+                most[name] = tried[name]
+                return
+
+    def _idle(self) -> dict[str, Share] | None:
+        """With nothing to share out, the workload stays where it is, or exists in one member."""
+        trial, ranked = self._trial, sorted(self._members, key=lambda m: (self._shortlist.tiers[m.name], m.turn))
+        kept = [member for member in ranked if member.name in trial.current]
+        if trial.request.sharing is Sharing.SHARDS or not kept:
+            kept = [member for member in (*kept, *ranked) if trial.fits(member)][:1]
+        return {member.name: trial.whole(member.name) for member in kept} or None
+
+    def _explain(self) -> None:
+        """Say what each member lacks, and how much more it must have before another try is worth it."""
+        trial, members = self._trial, self._members
+        lacking = {name: total - sum(m[name] for m in self._most.values()) for name, total in self._totals.items()}
+        name = max(lacking, key=lambda each: lacking[each])
+        pods, ceiling = f"{self._totals[name]} {name or 'replica'} pods", 0
+        if lacking[name] > 0:
+            self.summary = f"the members together have no room for {pods}"
+        else:
+            self.summary = self._spread.shortfall(self._rank(stay=True))
+        for member in members:
+            size = next((size for each, size in trial.sized(member.name) if each.name == name), None)
+            if size is None or not self._measured or trial.closed(member):
+                trial.misfits[member.name] = Misfit(trial.closed(member) or "has no part to run", Lack.EVER)
+                continue
+            room, least = trial.room(member), {**dict.fromkeys(self._totals, 0), name: 1}
+            misfit = room.misfit(*trial.demand(member.name, least)) or trial.misfit(member, least)
+            if misfit is None:
+                misfit = room.until_change(f"has room for only some of the {pods}", Lack.ROOM)
+                if lacking[name] > 0 and not self._lowered and member.name not in trial.current:
+                    # Unless some member gains its even part of what is lacking, the sum cannot be enough.
+                    needed = self._most[member.name][name] - (-lacking[name] // len(members))
+                    gauge = (room_for, member.ledger, trial.request.ref.namespace, size)
+                    misfit = misfit._replace(gauge=gauge, needed=needed)
+            trial.misfits[member.name] = misfit
+            if misfit.lack is not Lack.EVER:
+                ceiling += PLENTY if member.ledger.boundless else member.ledger.nodes.ceiling(size)
+        self.hopeless = ceiling < self._totals[name]
+        if self.hopeless and lacking[name] > 0:
+            self.summary = f"the members together cannot hold {pods}"
