@@ -6,10 +6,11 @@ from federation.api import marks
 from federation.api.components import Component, Part
 from federation.api.objects import Obj, dig, labels_of
 from federation.interpret.interpreter import Dependency, Health, Report
-from federation_interpreters import fleet
-from federation_interpreters.fields import carry, count, drop, pick, put
-from federation_interpreters.pods import controller_name
-from federation_interpreters.template import Templated
+
+from . import fleet
+from .fields import carry, count, drop, pick, put
+from .pods import controller_name
+from .template import Templated
 
 
 class _Rollout(Templated):

@@ -6,10 +6,11 @@ from federation.api import marks
 from federation.api.components import Component, Part
 from federation.api.objects import Obj, dig
 from federation.interpret.interpreter import Health, Lifecycle, Outcome, Report
-from federation_interpreters import fleet
-from federation_interpreters.fields import apportion, carry, count, drop, keep_admission, pick, put
-from federation_interpreters.pods import controller_name
-from federation_interpreters.template import Template, Templated
+
+from . import fleet
+from .fields import apportion, carry, count, drop, keep_admission, pick, put
+from .pods import controller_name
+from .template import Template, Templated
 
 _GENERATED_LABELS = ("controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name")
 _POD_LABELS = ("spec", "template", "metadata", "labels")
@@ -20,6 +21,12 @@ def concurrent_pods(spec: Obj, field: str) -> int:
     """How many pods the Job with this spec runs at once."""
     parallelism = count(spec, "parallelism", field)
     return min(parallelism, count(spec, "completions", field, parallelism))
+
+
+def unmanaged(workload: Obj) -> Obj:
+    """The workload without the `managedBy` that keeps the hub cluster's own controller from running it."""
+    ours = dig(workload, "spec", "managedBy") == marks.MANAGED_BY
+    return put(workload, "spec", "managedBy", value=None) if ours else workload
 
 
 class Job(Templated):
@@ -45,8 +52,7 @@ class Job(Templated):
         return bool(dig(workload, "spec", "completionMode") == "Indexed")
 
     def portable(self, workload: Obj) -> Obj:
-        if dig(workload, "spec", "managedBy") == marks.MANAGED_BY:
-            workload = put(workload, "spec", "managedBy", value=None)
+        workload = unmanaged(workload)
         # The selector is known by its label, since `manualSelector` can be switched on after it was generated.
         selector = dig(workload, "spec", "selector", "matchLabels", default={})
         generated = workload["metadata"].get("uid") in selector.values()
@@ -75,7 +81,8 @@ class Job(Templated):
             desired = carry(desired, observed, *_POD_LABELS)
         # With partial admission, Kueue also chooses the size.
         resized = dig(observed, "metadata", "annotations", "kueue.x-k8s.io/job-min-parallelism") is not None
-        return keep_admission(desired, observed, "template", *(("parallelism", "completions") if resized else ()))
+        size = ("parallelism", "completions") if resized else ()
+        return keep_admission(desired, observed, "suspend", "template", *size)
 
     def status(self, copy: Obj) -> Obj | None:
         counts = ("active", "ready", "succeeded", "failed")

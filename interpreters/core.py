@@ -9,10 +9,11 @@ from federation.api.components import Component, Part
 from federation.api.objects import Obj, annotations_of, dig
 from federation.api.quantity import parse_quantity
 from federation.interpret.interpreter import Dependency, Health, Interpreter, Lifecycle, Outcome, Report
-from federation_interpreters import fleet
-from federation_interpreters.fields import carry, drop, inherit, pick, put
-from federation_interpreters.pods import core_dependency
-from federation_interpreters.template import Template, Templated
+
+from . import fleet
+from .fields import carry, drop, inherit, pick, put
+from .pods import core_dependency
+from .template import Template, Templated
 
 
 def _as_written(workload: Obj) -> Obj:
@@ -106,7 +107,7 @@ class Pod(Templated):
             return self._PHASES.index(dig(report.status, "phase", default="Pending"))
 
         copies = fleet.Copies(self, workload, reports)
-        lead = min(copies.unfinished or copies.failed or reports, key=phase, default=Report(""))
+        lead = copies.leader(phase)
         status = {"phase": "Pending"} | pick(workload.get("status"), "qosClass")
         status |= pick(lead.status, "phase", "reason", "message")
         status |= fleet.present(startTime=min(fleet.values(reports, "startTime"), default=None))
@@ -308,10 +309,5 @@ class PodDisruptionBudget(Interpreter):
 
     def aggregate(self, workload: Obj, reports: Sequence[Report]) -> Obj:
         sums = fleet.totals((report.status for report in fleet.live(reports)), *self._COUNTERS)
-        allowed = put(fleet.joint_condition(workload, reports, "DisruptionAllowed"), "observedGeneration", value=None)
-        return {
-            **fleet.observed_generation(workload, fleet.settled(reports)),
-            **dict.fromkeys(self._COUNTERS, 0),
-            **sums,
-            "conditions": [{"message": ""} | allowed],
-        }
+        status = fleet.observed_generation(workload, fleet.settled(reports)) | dict.fromkeys(self._COUNTERS, 0) | sums
+        return status | fleet.present(conditions=fleet.joint_conditions(workload, reports))

@@ -60,9 +60,9 @@ def apportion(total: int, weights: Sequence[int]) -> list[int]:
     return shares
 
 
-def keep_admission(desired: Obj, observed: Obj, *rewritten: str) -> Obj:
-    """`desired` with `suspend`, and the `rewritten` keys of `spec`, left to a Kueue that manages the copy."""
+def keep_admission(desired: Obj, observed: Obj, *fields: str) -> Obj:
+    """`desired` with these dotted fields of `spec` left to the member's Kueue, if that manages the copy."""
     if _KUEUE_LABEL in labels_of(observed):
-        for key in ("suspend", *rewritten):
-            desired = carry(desired, observed, "spec", key)
+        for field in fields:
+            desired = carry(desired, observed, "spec", *field.split("."))
     return desired

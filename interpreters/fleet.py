@@ -1,6 +1,6 @@
 """Making one status out of those of several members. Times come from members, so equal reports give equal results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from federation.api.objects import Obj, dig
 from federation.interpret.interpreter import Interpreter, Outcome, Report
@@ -49,7 +49,7 @@ def condition(status: Obj | None, name: str) -> Obj | None:
 
 
 def holds(status: Obj | None, name: str) -> bool:
-    return dig(condition(status, name), "status") == "True"
+    return bool(dig(condition(status, name), "status") == "True")
 
 
 def new_condition(name: str, status: str, reason: str, message: str, time: str | None) -> Obj:
@@ -77,6 +77,13 @@ def joint_condition(workload: Obj, reports: Sequence[Report], name: str) -> Obj:
     return new_condition(name, "Unknown", "WaitingForMembers", message, since)
 
 
+def joint_conditions(workload: Obj, reports: Sequence[Report]) -> list[Obj]:
+    """A `joint_condition` for each type that any member reports, without the members' own generations."""
+    found = (each for report in reports for each in dig(report.status, "conditions", default=()))
+    joint = (joint_condition(workload, reports, name) for name in dict.fromkeys(each["type"] for each in found))
+    return [{key: value for key, value in each.items() if key != "observedGeneration"} for each in joint]
+
+
 def created(workload: Obj) -> str:
     stamp: str = workload["metadata"].get("creationTimestamp") or "1970-01-01T00:00:00Z"
     return stamp
@@ -102,6 +109,10 @@ class Copies:
         if self.unfinished or not self.all:
             return None
         return Outcome.FAILED if self.failed else Outcome.SUCCEEDED
+
+    def leader(self, progress: Callable[[Report], int]) -> Report:
+        """The copy that speaks for all: the least advanced of those still going, or else one that failed."""
+        return min(self.unfinished or self.failed or self.all, key=progress, default=Report(""))
 
     def ending(self, name: str, time: str) -> Obj:
         """The true condition `name` that records `outcome`, in the words of the copy that decided it."""

@@ -1,48 +1,11 @@
 """What every kind with pods needs: reading a pod spec, and telling a part's pods which part they are."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from federation.api.components import Part
-from federation.api.objects import Kind, Obj, Ref, dig
-from federation.interpret.interpreter import Dependency
-
-# Every namespace of every cluster has its own.
-_LOCAL = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
-_VOLUMES_WITH_SECRET_REF = ("cephfs", "cinder", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos")
-
-
-def pod_dependencies(spec: Obj, namespace: str) -> list[Dependency]:
-    """The ConfigMaps, Secrets, ServiceAccount and claims that a pod spec names, each once."""
-    named = {(kind, name) for kind, name in _references(spec) if name} - _LOCAL
-    return [core_dependency(kind, namespace, name) for kind, name in sorted(named)]
-
-
-def core_dependency(kind: str, namespace: str, name: str) -> Dependency:
-    return Dependency("v1", Ref(Kind("", kind), namespace, name))
-
-
-def _references(spec: Obj) -> Iterator[tuple[str, str | None]]:
-    yield "ServiceAccount", spec.get("serviceAccountName") or spec.get("serviceAccount")
-    for secret in spec.get("imagePullSecrets") or ():
-        yield "Secret", dig(secret, "name")
-    for group in ("initContainers", "containers", "ephemeralContainers"):
-        for container in spec.get(group) or ():
-            for source in container.get("envFrom") or ():
-                yield "ConfigMap", dig(source, "configMapRef", "name")
-                yield "Secret", dig(source, "secretRef", "name")
-            for variable in container.get("env") or ():
-                yield "ConfigMap", dig(variable, "valueFrom", "configMapKeyRef", "name")
-                yield "Secret", dig(variable, "valueFrom", "secretKeyRef", "name")
-    for volume in spec.get("volumes") or ():
-        yield "PersistentVolumeClaim", dig(volume, "persistentVolumeClaim", "claimName")
-        yield "ConfigMap", dig(volume, "configMap", "name")
-        yield "Secret", dig(volume, "secret", "secretName") or dig(volume, "azureFile", "secretName")
-        yield "Secret", dig(volume, "csi", "nodePublishSecretRef", "name")
-        for driver in _VOLUMES_WITH_SECRET_REF:
-            yield "Secret", dig(volume, driver, "secretRef", "name")
-        for source in dig(volume, "projected", "sources", default=()):
-            yield "ConfigMap", dig(source, "configMap", "name")
-            yield "Secret", dig(source, "secret", "name")
+from federation.api.objects import Obj
+from federation.interpret.dependencies import core_dependency as core_dependency
+from federation.interpret.dependencies import pod_dependencies as pod_dependencies
 
 
 def pod_images(spec: Obj, pointer: str) -> list[str]:
@@ -67,9 +30,13 @@ def part_values(part: Part, divisible_names: Collection[str]) -> dict[str, str]:
     return {key: str(value) for key, value in values.items()}
 
 
-def set_part_variables(container: Obj, values: dict[str, str]) -> None:
-    """Gives a container `part_values` as FEDERATION_PART_*, first, so that its other variables can refer to them."""
-    ours = {f"FEDERATION_PART_{key.upper()}": value for key, value in values.items()}
+def part_variables(part: Part, divisible_names: Collection[str]) -> dict[str, str]:
+    """`part_values` under the names of their environment variables."""
+    return {f"FEDERATION_PART_{key.upper()}": value for key, value in part_values(part, divisible_names).items()}
+
+
+def set_variables(container: Obj, ours: dict[str, str]) -> None:
+    """Puts variables first in a container's environment, so that its others can refer to them."""
     theirs = [variable for variable in container.get("env") or () if variable.get("name") not in ours]
     container["env"] = [*({"name": name, "value": value} for name, value in ours.items()), *theirs]
 

@@ -7,7 +7,8 @@ from typing import Any
 from federation.api.components import Component
 from federation.api.objects import Obj, dig
 from federation.interpret.interpreter import Dependency, Interpreter
-from federation_interpreters.pods import pod_dependencies, pod_images
+
+from .pods import pod_dependencies, pod_images
 
 
 @dataclass(frozen=True, slots=True)

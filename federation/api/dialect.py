@@ -4,7 +4,7 @@ import base64
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -115,7 +115,7 @@ class _YamlReader:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._next = yaml.CSafeLoader(text).get_event
+        self._next: Callable[[], Any] = yaml.CSafeLoader(text).get_event
         self._anchors: dict[str, _Anchor] = {}
         self._size = self._aliased = self._deepest = 0
 
@@ -155,7 +155,6 @@ class _YamlReader:
     def _mapping(self, depth: int) -> Obj:
         found: Obj = {}
         written: set[str] = set()
-        event: Any
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key, value = self._value(event, depth), self._value(self._next(), depth)
             if key == "<<" and not getattr(event, "style", ""):

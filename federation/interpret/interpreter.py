@@ -46,6 +46,11 @@ class Report:
     lost: bool = False
     """Whether a batch copy was removed before it finished. `status` is then the last one seen."""
 
+    def record(self) -> Obj:
+        """The report as an item of Karmada's `aggregatedStatus`."""
+        fields = {"status": self.status, "applied": self.applied, "appliedMessage": self.message, "health": self.health}
+        return {"clusterName": self.cluster} | {key: value for key, value in fields.items() if value}
+
 
 @dataclass(frozen=True, slots=True)
 class Dependency:
@@ -54,6 +59,14 @@ class Dependency:
     api_version: str
     ref: Ref
     label_selector: Obj | None = None
+
+    def record(self) -> Obj:
+        """The dependency as Karmada writes one."""
+        kind, namespace, name = self.ref
+        fields = {"namespace": namespace, "name": name, "labelSelector": self.label_selector}
+        return {"apiVersion": self.api_version, "kind": kind.name} | {
+            key: value for key, value in fields.items() if value not in (None, "")
+        }
 
 
 class Interpreter:
@@ -95,6 +108,10 @@ class Interpreter:
 
     def suspended(self, workload: Obj) -> bool:
         return self.suspend_field is not None and dig(workload, "spec", self.suspend_field) is True
+
+    def suspension_patch(self, suspended: bool) -> Obj | None:
+        """The merge patch that suspends or resumes a workload, if its kind can be."""
+        return {"spec": {self.suspend_field: suspended}} if self.suspend_field else None
 
     def indivisible(self, workload: Obj) -> bool:
         """Whether `replicas` must stay together even under Divided, as an indexed Job's or a schedule's must."""

@@ -1,0 +1,1 @@
+"""Karmada's Lua scripts, run in a process that can be killed."""

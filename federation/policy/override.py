@@ -1,0 +1,156 @@
+"""Which override policies select a resource, and what they make of its copy in one member."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import orjson
+
+from federation.api import marks
+from federation.api.cluster import Cluster
+from federation.api.errors import Invalid
+from federation.api.objects import Kind, Obj, clone, dig, key_of
+from federation.api.override import Override, Overriders, OverrideRule, OverrideSpec
+from federation.api.resources import ROLE
+from federation.interpret.interpreter import Interpreter
+from federation.policy.match import BY_KIND, PolicyKey, specificity
+from federation.policy.overriders import apply_overriders
+
+APPLIED = "policy.karmada.io/applied-overrides"
+APPLIED_CLUSTER_WIDE = "policy.karmada.io/applied-cluster-overrides"
+
+_Shelf: TypeAlias = tuple[str, Kind | None, str]
+"""A policy's namespace, and the kind and name that a selector insists on, where it does."""
+
+_MAPS = ("labels", "annotations")
+_MARKS = {value for name, value in vars(marks).items() if name.isupper() and isinstance(value, str) and "/" in value}
+
+
+class Overrides:
+    """All the override policies, shelved so that a resource meets only those that could select it."""
+
+    def __init__(self) -> None:
+        self._policies: dict[PolicyKey, Override] = {}
+        self._shelves: defaultdict[_Shelf, set[PolicyKey]] = defaultdict(set)
+
+    def set(self, namespace: str, name: str, policy: Override | None) -> None:
+        key = namespace, name
+        if old := self._policies.pop(key, None):
+            for shelf in _shelves(old):
+                self._shelves[shelf].discard(key)
+                if not self._shelves[shelf]:
+                    del self._shelves[shelf]
+        if policy:
+            self._policies[key] = policy
+            for shelf in _shelves(policy):
+                self._shelves[shelf].add(key)
+
+    def exists(self, namespace: str, name: str) -> bool:
+        """Whether there is a policy of this name in the namespace, or cluster-wide."""
+        return (namespace, name) in self._policies or ("", name) in self._policies
+
+    def selecting(self, workload: Obj) -> list[Override]:
+        """In the order to apply them, so that the last wins: cluster-wide first, then by specificity and by name."""
+        if not self._policies:
+            return []
+        kind, (own_namespace, own_name) = Kind.of(workload), key_of(workload)
+        shelves = [
+            (scope, *rest) for scope in (own_namespace, "") for rest in ((kind, own_name), (kind, ""), (None, ""))
+        ]
+        ranked = []
+        for namespace, name in {key for shelf in shelves for key in self._shelves.get(shelf, ())}:
+            selectors = self._policies[namespace, name].spec.resource_selectors
+            if closest := max((specificity(each, workload, namespace) for each in selectors), default=BY_KIND):
+                ranked.append((namespace, closest, name))
+        return [self._policies[namespace, name] for namespace, _, name in sorted(ranked)]
+
+
+def _shelves(policy: Override) -> list[_Shelf]:
+    namespace = policy.metadata.namespace
+    return [(namespace, each.selects, each.name) for each in policy.spec.resource_selectors] or [(namespace, None, "")]
+
+
+class AppliedRule(NamedTuple):
+    policy: Override
+    field: str
+    """Where the overriders are in the policy."""
+    overriders: Overriders
+
+
+class Overridden(NamedTuple):
+    workload: Obj
+    applied: Sequence[AppliedRule] = ()
+
+    def annotations(self) -> dict[str, str]:
+        """Karmada's record of the rules that were applied."""
+        records = defaultdict(list)
+        for policy, _, overriders in sorted(self.applied, key=lambda rule: rule.policy.name):
+            key = APPLIED if policy.metadata.namespace else APPLIED_CLUSTER_WIDE
+            records[key].append({"policyName": policy.name, "overriders": overriders.dump()})
+        return {key: orjson.dumps(items).decode() for key, items in records.items()}
+
+
+def apply_overrides(
+    workload: Obj, policies: Sequence[Override], cluster: Cluster, interpreter: Interpreter
+) -> Overridden:
+    """The workload as one member gets it: the very same object, if no rule targets that member."""
+    rules = [rule for policy in policies for rule in _rules_for(policy, cluster)]
+    if not rules:
+        return Overridden(workload)
+    obj = clone(workload)
+    obj["metadata"] |= {key: obj["metadata"].get(key) or {} for key in _MAPS}
+    for rule in rules:
+        try:
+            _apply(obj, rule, interpreter)
+        except Invalid as error:
+            raise Invalid(f"{rule.policy}: {rule.field}.{error.field}".rstrip("."), error.cause) from None
+    for key in _MAPS:
+        if not obj["metadata"][key] and key not in workload["metadata"]:
+            del obj["metadata"][key]
+    return Overridden(obj, rules)
+
+
+def _rules_for(policy: Override, cluster: Cluster) -> Iterator[AppliedRule]:
+    spec = policy.spec
+    rules: dict[str, OverrideRule | OverrideSpec] = {
+        f"spec.overrideRules[{index}]": rule for index, rule in enumerate(spec.override_rules)
+    }
+    for field, rule in (rules or {"spec": spec}).items():
+        if rule.overriders and (rule.target_cluster is None or rule.target_cluster.matches(cluster)):
+            yield AppliedRule(policy, f"{field}.overriders", rule.overriders)
+
+
+def _apply(obj: Obj, rule: AppliedRule, interpreter: Interpreter) -> None:
+    """Applies one rule in place, and refuses whatever would let its author act with the hub's rights."""
+    guarded = rule.policy.metadata.namespace and Kind.of(obj).group == ROLE.kind.group
+    whole, identity = clone(obj) if guarded else None, clone(_identity(obj))
+    ours = {key: _marks(obj["metadata"][key]) for key in _MAPS}
+    try:
+        apply_overriders(obj, rule.overriders, interpreter)
+    except (AttributeError, LookupError, TypeError):
+        raise Invalid("", "the object does not have the form of its kind; check the rules before this one") from None
+    if whole and whole != obj:
+        raise Invalid("", "a namespaced policy cannot change RBAC objects; use a ClusterOverridePolicy")
+    after = _identity(obj)
+    if changed := sorted(key for key in identity.keys() | after.keys() if identity.get(key) != after.get(key)):
+        raise Invalid("", f"an override cannot change {changed[0]}")
+    for key in _MAPS:
+        entries = dig(obj, "metadata", key, default={})
+        if not isinstance(entries, dict) or not all(isinstance(value, str) for value in entries.values()):
+            raise Invalid("", f"metadata.{key} must map names to strings; put numbers and booleans in quotes")
+        if any(plain.path == f"/metadata/{key}" for plain in rule.overriders.plaintext):
+            # Setting the whole map is the usual way to add to it, and is not aimed at the marks.
+            entries = ours[key] | entries
+        if changed := sorted(name for name, _ in _marks(entries).items() ^ ours[key].items()):
+            raise Invalid("", f"an override cannot change {changed[0]}, which the hub relies on")
+        obj["metadata"][key] = entries
+
+
+def _identity(obj: Obj) -> Obj:
+    metadata = obj["metadata"] if isinstance(obj.get("metadata"), dict) else {}
+    fixed = {f"metadata.{key}": value for key, value in metadata.items() if key not in _MAPS}
+    return {"apiVersion": obj.get("apiVersion"), "kind": obj.get("kind"), **fixed}
+
+
+def _marks(entries: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in entries.items() if key in _MARKS or key.startswith(f"{marks.DOMAIN}/")}
