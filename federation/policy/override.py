@@ -54,9 +54,8 @@ class Overrides:
         if not self._policies:
             return []
         kind, (own_namespace, own_name) = Kind.of(workload), key_of(workload)
-        shelves = [
-            (scope, *rest) for scope in (own_namespace, "") for rest in ((kind, own_name), (kind, ""), (None, ""))
-        ]
+        wanted = (kind, own_name), (kind, ""), (None, "")
+        shelves = [(scope, of_kind, named) for scope in (own_namespace, "") for of_kind, named in wanted]
         ranked = []
         for namespace, name in {key for shelf in shelves for key in self._shelves.get(shelf, ())}:
             selectors = self._policies[namespace, name].spec.resource_selectors
