@@ -1,0 +1,43 @@
+"""The Services, Ingresses and Gateway API routes that an Apache application asks for."""
+
+from collections.abc import Iterator
+
+from federation.api.errors import Invalid
+from federation.api.objects import Obj, dig
+from federation.api.resources import INGRESS, SERVICE, Resource
+from federation.spark.driver import Companion, marks
+
+HTTP_ROUTE = Resource("gateway.networking.k8s.io/v1", "HTTPRoute", "httproutes")
+GRPC_ROUTE = Resource(HTTP_ROUTE.api_version, "GRPCRoute", "grpcroutes")
+
+_LISTS = {
+    "driverServiceIngressList": ("ingress", INGRESS),
+    "driverHttpRouteList": ("httpRoute", HTTP_ROUTE),
+    "driverGrpcRouteList": ("grpcRoute", GRPC_ROUTE),
+}
+
+
+def exposure(spec: Obj, driver_labels: dict[str, str]) -> Iterator[Companion]:
+    for name, (kind, resource) in _LISTS.items():
+        for index, entry in enumerate(spec.get(name) or ()):
+            required = [("serviceMetadata", "name"), ("serviceSpec", "ports"), (f"{kind}Metadata", "name")]
+            for path in required if resource is INGRESS else [*required, (f"{kind}Spec", "parentRefs")]:
+                if not dig(entry, *path):
+                    raise Invalid(f"spec.{name}[{index}].{'.'.join(path)}", "is required")
+            service, route = entry["serviceSpec"], entry.get(f"{kind}Spec") or {}
+            service = service | {"selector": service.get("selector") or driver_labels}
+            yield _companion(SERVICE, entry["serviceMetadata"], service)
+            rule = _rule(resource, entry["serviceMetadata"]["name"], dig(service["ports"][0], "port"))
+            yield _companion(resource, entry[f"{kind}Metadata"], route | {"rules": route.get("rules") or [rule]})
+
+
+def _companion(resource: Resource, metadata: Obj, spec: Obj) -> Companion:
+    return Companion(resource, {"metadata": {"name": metadata["name"], **marks(metadata)}, "spec": spec})
+
+
+def _rule(resource: Resource, service: str, port: int) -> Obj:
+    """The rule that sends everything to the Service."""
+    if resource is not INGRESS:
+        return {"backendRefs": [{"name": service, "port": port}]}
+    backend = {"service": {"name": service, "port": {"number": port}}}
+    return {"http": {"paths": [{"path": "/", "pathType": "ImplementationSpecific", "backend": backend}]}}
