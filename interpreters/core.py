@@ -114,7 +114,7 @@ class Pod(Templated):
         ready = fleet.joint_condition(workload, reports, "Ready")
         if lead.lost and lead in copies.failed:
             status |= {"phase": "Failed", "reason": "CopyLost", "message": f"{lead.cluster}: {fleet.loss(lead)}"}
-            ready |= {"status": "False", "reason": "CopyLost", "message": status["message"]}
+            ready = ready | {"status": "False", "reason": "CopyLost", "message": status["message"]}
         elif workload["spec"].get("restartPolicy", "Always") == "Always" or copies.outcome or len(reports) == 1:
             status |= fleet.present(containerStatuses=self._containers(workload, lead))
         return status | {"conditions": [ready | {"lastProbeTime": None}]}

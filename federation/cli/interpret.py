@@ -66,7 +66,7 @@ def interpret(
         raise click.UsageError(f"{operation} needs one object, as either --observed-file or --desired-file")
     if chosen is Operation.REVISE and desired_replica is None:
         raise click.UsageError("reviseReplica needs --desired-replica")
-    subject, items = objects[0], _status_items(status_file) if status_file else []
+    subject, items = objects[0], _status_items(status_file) if status_file else None
     inputs = Inputs({"metadata": {}} | subject.obj, {"metadata": {}} | objects[-1].obj, desired_replica or 0, items)
     target = subject.obj["apiVersion"], subject.obj["kind"]
     if customizations and all(

@@ -1,6 +1,5 @@
 """Karmada's eight interpreter operations, with the inputs and result names that `karmadactl interpret` has."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from federation.api.objects import Kind, Obj
@@ -15,7 +14,7 @@ class Inputs:
     """The desired object, or the only one."""
     observed: Obj
     replicas: int = 0
-    items: Sequence[Obj] = ()
+    items: list[Obj] | None = None
     """Entries of a binding's `aggregatedStatus`."""
 
 
@@ -42,7 +41,7 @@ def _by_script(operation: Operation, inputs: Inputs, scripts: Scripts) -> Obj:
         case Operation.STATUS:
             return {"status": scripts.status(obj)}
         case Operation.AGGREGATE:
-            return {"aggregatedStatus": scripts.aggregate(obj, list(inputs.items) or None)}
+            return {"aggregatedStatus": scripts.aggregate(obj, inputs.items)}
         case Operation.HEALTH:
             return {"healthy": scripts.healthy(obj)}
         case Operation.DEPENDENCIES:
@@ -64,7 +63,7 @@ def _by_plugin(operation: Operation, inputs: Inputs, interpreter: Interpreter) -
         case Operation.STATUS:
             return {"status": interpreter.status(obj)}
         case Operation.AGGREGATE:
-            status = interpreter.aggregate(obj, [_report(item) for item in inputs.items])
+            status = interpreter.aggregate(obj, [_report(item) for item in inputs.items or ()])
             return {"aggregatedStatus": obj if status is None else obj | {"status": status}}
         case Operation.HEALTH:
             return {"healthy": interpreter.health(obj) == "Healthy"}

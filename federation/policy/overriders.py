@@ -133,6 +133,8 @@ def _change_document(obj: Obj, change: FieldOverrider) -> None:
     # What YAML's aliases share must not change together.
     document = document if change.json_ else clone(document)
     for step in change.json_ or change.yaml:
+        if step.value is None and step.operator != "remove":
+            raise _Failed(f"cannot {step.operator} {step.sub_path} without a value")
         document = _patch(document, step.operator, step.sub_path, step.value)
     text = json.dumps(document, separators=(",", ":"), ensure_ascii=False) if change.json_ else dump_yaml(document)
     set_pointer(obj, pointer, base64.b64encode(text.encode()).decode() if encoded else text)

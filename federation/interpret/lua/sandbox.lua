@@ -1,10 +1,10 @@
 -- Runs untrusted scripts. Each call gets fresh globals that hold only what is listed here.
 
-local kube, note_line, on_clock = ...
+local kube, note_line, on_clock, with_ordered_tables = ...
 
 local SOURCE = "=script"
 local GLOBALS = {
-  "_VERSION", "assert", "error", "ipairs", "next", "pairs", "select", "tonumber", "tostring", "type", "unpack",
+  "_VERSION", "assert", "error", "ipairs", "next", "select", "tonumber", "tostring", "type", "unpack",
 }
 -- No hook fires inside these, so the line is reported before one begins.
 local PATTERN_MATCHERS = { [string.find] = true, [string.match] = true, [string.gmatch] = true, [string.gsub] = true }
@@ -12,12 +12,59 @@ local PATTERN_MATCHERS = { [string.find] = true, [string.match] = true, [string.
 -- Strings lend the real library's functions as methods.
 string.dump = nil
 
-local deadline, noted
+-- The sandbox's functions that raise errors. A tail call to one takes the script's line off the stack.
+local RAISERS = {}
+
+local deadline, noted, called_at
+
+local function raiser(call)
+  RAISERS[call] = true
+  return call
+end
 
 local function copy(library)
   local fresh = {}
   for name, value in pairs(library) do fresh[name] = value end
   return fresh
+end
+
+-- For each table that a script made, its string keys in order of arrival, and as a set. See ordering.py.
+local arrivals = setmetatable({}, { __mode = "k" })
+
+local function note_key(holder, key)
+  local keys = arrivals[holder] or {}
+  if not keys[key] then keys[#keys + 1], keys[key], arrivals[holder] = key, true, keys end
+end
+
+local TRACKED = {
+  __newindex = function(holder, key, value)
+    rawset(holder, key, value)
+    if value ~= nil and type(key) == "string" then note_key(holder, key) end
+  end,
+}
+
+local function ordered(holder, written)
+  for index = 1, #written do
+    if holder[written[index]] ~= nil then note_key(holder, written[index]) end
+  end
+  return setmetatable(holder, TRACKED)
+end
+
+local function ordered_pairs(holder)
+  local known = arrivals[holder]
+  if not known then return pairs(holder) end
+  local keys, index = {}, 0
+  for key in next, holder do
+    if type(key) ~= "string" or not known[key] then keys[#keys + 1] = key end
+  end
+  for position = 1, #known do keys[#keys + 1] = known[position] end
+  return function()
+    while index < #keys do
+      index = index + 1
+      local value = rawget(holder, keys[index])
+      if value ~= nil then return keys[index], value end
+    end
+  end
 end
 
 -- The line that the script has reached in a thread, or died at.
@@ -32,7 +79,12 @@ end
 local function hook(event)
   if event == "count" then
     if os.clock() > deadline then error("out of time", 0) end
-  elseif PATTERN_MATCHERS[debug.getinfo(2, "f").func] then
+    return
+  end
+  local called = debug.getinfo(2, "f").func
+  if RAISERS[called] then
+    called_at = line_of(coroutine.running())
+  elseif PATTERN_MATCHERS[called] then
     local line = line_of(coroutine.running())
     if line ~= noted then
       noted = line
@@ -47,52 +99,55 @@ local function unless_stopped(ok, ...)
   return ok, ...
 end
 
+local guarded_pcall = raiser(function(...) return unless_stopped(pcall(...)) end)
+
+local guarded_xpcall = raiser(function(body, handler)
+  -- A real handler would run inside the hook that raised the error, where no hook can stop it.
+  local function finish(ok, ...)
+    if ok then return true, ... end
+    return false, (handler(...))
+  end
+  return finish(unless_stopped(pcall(body)))
+end)
+
+local modules
+local guarded_require = raiser(function(name)
+  return modules[name] or error("there is no module " .. tostring(name) .. "; the only one to require is kube", 0)
+end)
+
 local function reading_clock(read)
-  return function(...)
+  return raiser(function(...)
     on_clock()
     return read(...)
-  end
+  end)
 end
 
 -- Python's functions stay behind closures, and report failure by value, so that no Python object reaches a script.
 local kube_library = {}
 for name, call in pairs(kube) do
-  kube_library[name] = function(...)
+  kube_library[name] = raiser(function(...)
     local ok, result = call(...)
     if not ok then error("kube." .. name .. ": " .. result, 0) end
     return result
-  end
+  end)
 end
 local os_library = { time = reading_clock(os.time), date = reading_clock(os.date) }
 
 local function new_globals()
   local globals = { string = copy(string), table = copy(table), math = copy(math), os = copy(os_library) }
-  local modules = copy(globals)
+  modules = copy(globals)
   modules.kube = copy(kube_library)
   for _, name in ipairs(GLOBALS) do globals[name] = _G[name] end
-  globals._G = globals
+  globals._G, globals.__ordered, globals.pairs = globals, ordered, ordered_pairs
   globals.print = function() end
-  globals.pcall = function(...) return unless_stopped(pcall(...)) end
-  globals.xpcall = function(body, handler)
-    -- A real handler would run inside the hook that raised the error, where no hook can stop it.
-    local function finish(ok, ...)
-      if ok then return true, ... end
-      return false, (handler(...))
-    end
-    return finish(globals.pcall(body))
-  end
-  globals.require = function(name)
-    local module = modules[name]
-    if not module then error("there is no module " .. tostring(name) .. "; the only one to require is kube", 0) end
-    return module
-  end
+  globals.pcall, globals.xpcall, globals.require = guarded_pcall, guarded_xpcall, guarded_require
   return globals
 end
 
 local function compile(source)
   if source:byte(1) == 27 then return nil, "compiled code is not accepted; give the source" end
   local chunk, problem = loadstring(source, SOURCE)
-  return chunk, problem
+  return chunk and (loadstring(with_ordered_tables(source), SOURCE) or chunk), problem
 end
 
 -- Calls the function that a script defines, or only looks for it. Returns the thread, then as coroutine.resume does.
@@ -105,11 +160,11 @@ local function run(chunk, name, seconds, only_look, ...)
     local first, second = globals[name](...)
     return first, second
   end)
-  deadline, noted = os.clock() + seconds, nil
+  deadline, noted, called_at = os.clock() + seconds, nil, nil
   debug.sethook(thread, hook, "c", 10000)
   local ok, first, second = coroutine.resume(thread, ...)
   debug.sethook(thread)
   return thread, ok, first, second, os.clock() > deadline
 end
 
-return compile, run, line_of
+return compile, run, function(thread) return line_of(thread) or called_at end

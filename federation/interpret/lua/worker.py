@@ -20,6 +20,7 @@ from lupa.lua51 import LuaMemoryError, LuaRuntime
 from federation.api.errors import Invalid
 from federation.api.objects import Obj
 from federation.interpret.lua import kube
+from federation.interpret.lua.ordering import with_ordered_tables
 from federation.interpret.lua.tables import Reader
 
 MAX_MEMORY = 64 << 20
@@ -50,7 +51,9 @@ class Sandbox:
         self._read_clock = False
         library = self._lua.table_from({name: self._exposed(function) for name, function in kube.LIBRARY.items()})
         prelude = self._lua.compile(files(__package__).joinpath("sandbox.lua").read_text(), name="=sandbox")
-        compile_script, self._run, self._line_of = prelude(library, lambda line: _send({"at": line}), self._on_clock)
+        compile_script, self._run, self._line_of = prelude(
+            library, lambda line: _send({"at": line}), self._on_clock, with_ordered_tables
+        )
         self._compile = lru_cache(maxsize=256)(compile_script)
 
     def _on_clock(self) -> None:
