@@ -59,9 +59,18 @@ def load_documents(text: str) -> list[Document]:
         return [document for document in _YamlReader(text).documents() if document.value is not None]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Malformed(line, " ".join(filter(None, (error.problem, error.context)))) from None
+        cause = " ".join(filter(None, (error.problem, error.context)))
+        raise Malformed(line, cause + _unseen_cause(text, line)) from None
     except yaml.reader.ReaderError as error:
         raise Malformed(text.encode().count(b"\n", 0, error.position) + 1, error.reason) from None
+
+
+def _unseen_cause(text: str, line: int) -> str:
+    """What an editor does not show. The parser may notice it only on the next line."""
+    nearby = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])
+    if "\u00a0" in nearby:
+        return "; there is a no-break space on this line or the one above, so type it again as a plain space"
+    return "; indent with spaces, not tabs" if re.search(r"^ *\t", nearby, re.MULTILINE) else ""
 
 
 def dump_yaml(value: Any) -> str:

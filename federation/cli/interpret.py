@@ -8,7 +8,7 @@ from federation.api.customization import Customization
 from federation.api.errors import FederationError, Invalid
 from federation.api.manifests import Manifest, find_files, read_file, read_manifests
 from federation.api.objects import Kind, Obj
-from federation.api.resources import CUSTOMIZATION
+from federation.api.resources import CUSTOMIZATION, POLICY
 from federation.cli.options import output_option
 from federation.cli.output import print_data
 from federation.interpret.interpreter import InterpreterError
@@ -103,7 +103,8 @@ def _customizations(sources: tuple[str, ...], recursive: bool) -> list[Customiza
 
 
 def _one_object(source: str) -> Manifest:
-    manifests = read_manifests([source])
+    """A workload often shares its file with its policies."""
+    manifests = [each for each in read_manifests([source]) if Kind.of(each.obj).group != POLICY.kind.group]
     if len(manifests) != 1:
         raise FederationError(f"{source}: expected one object, but found {len(manifests)}")
     return manifests[0]

@@ -62,7 +62,8 @@ def test_a_series_of_json_objects():
     [
         ("a: 1\na: 2", 2, "appears twice"),
         ('{"a": 1,\n"a": 2}', 2, "appears twice"),
-        ("a:\n\tb: 1", 2, "cannot start any token"),
+        ("a:\n\tb: 1", 2, "not tabs"),
+        ("a:\u00a01\nb: 1", 2, "no-break space"),
         ("a: 1\nb: *c", 2, "names no anchor"),
         ("a: &a [*a]", 1, "names no anchor"),
         ("a: .nan", 1, "JSON can hold"),

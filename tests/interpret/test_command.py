@@ -38,6 +38,11 @@ def test_a_script_takes_the_object_under_either_flag(flag):
     assert found == {"replica": 6, "requires": {"resourceRequest": {"cpu": "2"}}}
 
 
+def test_a_policy_beside_the_workload_is_skipped():
+    both = f"{{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy}}\n---\n{DEPLOYMENT}"
+    assert result_of("--operation interpretReplica --observed-file -", both)["replica"] == 2
+
+
 def test_statuses_are_aggregated():
     items = "{clusterName: a, status: {ready: 2}}\n---\n[{clusterName: b, status: {ready: 3}}]"
     found = result_of("-f render-farm.yaml --operation AggregateStatus --desired-file farm.yaml --status-file -", items)
