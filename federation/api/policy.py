@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from federation.api.model import Checked, Model, Name, Root, Rule
 from federation.api.objects import Kind
@@ -11,6 +11,14 @@ from federation.api.selectors import LabelSelector
 
 DEFAULT_SCHEDULER = "default-scheduler"
 PurgeMode = Literal["Directly", "Gracefully", "Never"]
+_RENAMED = {"Immediately": "Directly", "Graciously": "Gracefully"}
+_PurgeModeOrOldName = Annotated[
+    PurgeMode,
+    BeforeValidator(
+        lambda name: _RENAMED.get(str(name), name),
+        json_schema_input_type=Literal[PurgeMode, "Immediately", "Graciously"],
+    ),
+]
 
 
 class ResourceSelector(Model):
@@ -50,8 +58,9 @@ class DecisionConditions(Model):
 class ApplicationFailover(Checked):
     decision_conditions: DecisionConditions
     """When to give up on a copy."""
-    purge_mode: PurgeMode = "Gracefully"
-    """When the old copy goes: at once, when the new one is healthy, or never. Batch copies never overlap."""
+    purge_mode: _PurgeModeOrOldName = "Gracefully"
+    """When the old copy goes: at once, when the new one is healthy, or never. Batch copies never overlap.
+    Immediately and Graciously are older names of Directly and Gracefully."""
     grace_period_seconds: Annotated[int, Field(ge=1)] | None = None
     """With Gracefully, the longest wait for the new copy to be healthy. The default is 600."""
     state_preservation: StatePreservation | None = None
@@ -60,7 +69,7 @@ class ApplicationFailover(Checked):
     rules = (
         Rule(
             "gracePeriodSeconds has a meaning only with purgeMode: Gracefully",
-            "!has(self.gracePeriodSeconds) || self.purgeMode == 'Gracefully'",
+            "!has(self.gracePeriodSeconds) || self.purgeMode in ['Gracefully', 'Graciously']",
             lambda self: self.grace_period_seconds is None or self.purge_mode == "Gracefully",
         ),
     )

@@ -11,7 +11,7 @@ from federation.api.cluster import Cluster
 from federation.api.errors import Invalid
 from federation.api.objects import Kind, Obj, clone, dig, key_of
 from federation.api.override import Override, Overriders, OverrideRule, OverrideSpec
-from federation.api.resources import ROLE
+from federation.api.resources import ROLE, SECRET
 from federation.interpret.interpreter import Interpreter
 from federation.policy.match import BY_KIND, PolicyKey, specificity
 from federation.policy.overriders import apply_overriders
@@ -22,6 +22,7 @@ APPLIED_CLUSTER_WIDE = "policy.karmada.io/applied-cluster-overrides"
 _Shelf: TypeAlias = tuple[str, Kind | None, str]
 """A policy's namespace, and the kind and name that a selector insists on, where it does."""
 
+_MAX_RECORD_BYTES = 16 << 10
 _MAPS = ("labels", "annotations")
 _MARKS = {value for name, value in vars(marks).items() if name.isupper() and isinstance(value, str) and "/" in value}
 
@@ -81,11 +82,14 @@ class Overridden(NamedTuple):
     applied: Sequence[AppliedRule] = ()
 
     def annotations(self) -> dict[str, str]:
-        """Karmada's record of the rules that were applied."""
+        """Karmada's record of the rules that were applied. Values that are secret, or too long, are left out."""
         records = defaultdict(list)
         for policy, _, overriders in sorted(self.applied, key=lambda rule: rule.policy.name):
             key = APPLIED if policy.metadata.namespace else APPLIED_CLUSTER_WIDE
             records[key].append({"policyName": policy.name, "overriders": overriders.dump()})
+        for items in records.values():
+            if Kind.of(self.workload) == SECRET.kind or len(orjson.dumps(items)) > _MAX_RECORD_BYTES:
+                items[:] = [{"policyName": item["policyName"]} for item in items]
         return {key: orjson.dumps(items).decode() for key, items in records.items()}
 
 

@@ -195,6 +195,14 @@ def test_a_failure_never_quotes_a_secret(text, step, message):
     assert "hunter2" not in str(failure.value)
 
 
+@pytest.mark.parametrize(
+    ("kind", "value"), [("Secret", "aHVudGVyMg=="), ("ConfigMap", "x" * 300_000)], ids=["secret", "long"]
+)
+def test_the_record_leaves_out_what_an_annotation_must_not_hold(kind, value):
+    result = applied(resource(kind, data={}), policy(overriders={"plaintext": plain("add", "/data/a", value)}))
+    assert result.annotations() == {APPLIED: '[{"policyName":"p"}]'}
+
+
 def test_only_a_cluster_wide_policy_changes_rbac():
     binding = resource("RoleBinding", "rbac.authorization.k8s.io/v1", roleRef={"name": "view"})
     patch = plain("replace", "/roleRef/name", "cluster-admin")

@@ -7,7 +7,8 @@ local GLOBALS = {
   "_VERSION", "assert", "error", "ipairs", "next", "select", "tonumber", "tostring", "type", "unpack",
 }
 -- No hook fires inside these, so the line is reported before one begins.
-local PATTERN_MATCHERS = { [string.find] = true, [string.match] = true, [string.gmatch] = true, [string.gsub] = true }
+local UNHOOKED = {}
+for _, name in ipairs({ "find", "match", "gmatch", "gsub", "rep" }) do UNHOOKED[string[name]] = true end
 
 -- Strings lend the real library's functions as methods.
 string.dump = nil
@@ -84,7 +85,7 @@ local function hook(event)
   local called = debug.getinfo(2, "f").func
   if RAISERS[called] then
     called_at = line_of(coroutine.running())
-  elseif PATTERN_MATCHERS[called] then
+  elseif UNHOOKED[called] then
     local line = line_of(coroutine.running())
     if line ~= noted then
       noted = line
