@@ -1,9 +1,6 @@
 """Pods, and the objects around them: networking, storage, accounts and disruption budgets."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-
-import orjson
 
 from federation.api.components import Component, Part
 from federation.api.objects import Obj, annotations_of, dig
@@ -16,17 +13,14 @@ from .pods import core_dependency
 from .template import Template, Templated
 
 
-def _as_written(workload: Obj) -> Obj:
-    """The spec that the user gave to `kubectl apply`. Without that record, every field counts as their choice."""
-    with suppress(KeyError, TypeError, ValueError):
-        return dict(orjson.loads(annotations_of(workload)["kubectl.kubernetes.io/last-applied-configuration"])["spec"])
-    return workload.get("spec") or {}
+def _chosen(workload: Obj, *path: str) -> bool:
+    """Whether a client set the field of `spec` at this path of `managedFields`, and not the hub's API server."""
+    records = workload["metadata"].get("managedFields")
+    return not records or any(dig(record, "fieldsV1", "f:spec", *path) is not None for record in records)
 
 
 def _only_chosen(workload: Obj, *keys: str) -> Obj:
-    """The workload without those of these keys of `spec` that the hub's API server filled in."""
-    written = _as_written(workload)
-    return drop(workload, "spec", keys=[key for key in keys if key not in written])
+    return drop(workload, "spec", keys=[key for key in keys if not _chosen(workload, f"f:{key}")])
 
 
 class Pod(Templated):
@@ -166,14 +160,15 @@ def _all_addresses(reports: Sequence[Report]) -> Obj:
 
 
 class Service(Interpreter):
+    reads_managed_fields = True
+
     def portable(self, workload: Obj) -> Obj:
         if dig(workload, "spec", "clusterIP") != "None":
             workload = drop(workload, "spec", keys=["clusterIP", "clusterIPs"])
-        chosen = [port.get("nodePort") for port in _as_written(workload).get("ports") or ()]
-        ports = [
-            port if port.get("nodePort") in chosen else put(port, "nodePort", value=None)
-            for port in dig(workload, "spec", "ports", default=())
-        ]
+        ports = []
+        for port in dig(workload, "spec", "ports", default=()):
+            key = f'k:{{"port":{port["port"]},"protocol":"{port.get("protocol", "TCP")}"}}'
+            ports.append(port if _chosen(workload, "f:ports", key, "f:nodePort") else put(port, "nodePort", value=None))
         workload = _only_chosen(workload, "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy")
         return put(workload, "spec", "ports", value=ports or None)
 
@@ -252,6 +247,8 @@ class Secret(Interpreter):
 
 
 class PersistentVolumeClaim(Interpreter):
+    reads_managed_fields = True
+
     _BOUND_FOR_USER = "pv.kubernetes.io/bound-by-controller"
     _BINDING = (
         _BOUND_FOR_USER,

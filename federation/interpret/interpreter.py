@@ -88,6 +88,8 @@ class Interpreter:
     """The pod label that holds the workload's name."""
     component_label: str | None = None
     """The pod label that holds a component's name."""
+    reads_managed_fields = False
+    """Whether `portable` needs `metadata.managedFields`, which is otherwise dropped to save memory."""
 
     # What it needs.
 

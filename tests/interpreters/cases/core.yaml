@@ -50,8 +50,8 @@ cases:
 - it: leaves behind the addresses and ports that the hub allocated
   with:
     metadata:
-      annotations:
-        kubectl.kubernetes.io/last-applied-configuration: '{"spec": {"ports": [{"port": 80}, {"nodePort": 30001}]}}'
+      managedFields:
+      - fieldsV1: {"f:spec": {"f:ports": {'k:{"port":81,"protocol":"TCP"}': {"f:nodePort": {}}}}}
     spec:
       clusterIP: 10.0.0.1
       clusterIPs: [10.0.0.1]
