@@ -9,6 +9,10 @@ from federation.spark.lifecycle import Lifecycle
 
 OPERATOR = "federation-operator"
 """The name of the operator's Lease and of its webhook configuration, and the source of its events."""
+WEBHOOK_SECRET = f"{OPERATOR}-webhook"
+WEBHOOK_CONFIGURATION = Resource(
+    "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", False
+)
 
 
 class Api(NamedTuple):

@@ -66,7 +66,7 @@ class ApacheLifecycle(Lifecycle):
         return translate(app["metadata"], app.get("spec") or {}, "spec")
 
     def attempt(self, app: Obj) -> str:
-        return digest([app["metadata"]["uid"], _attempt_number(app)])
+        return digest([app["metadata"].get("uid"), _attempt_number(app)])
 
     def submitting(self, app: Obj) -> bool:
         return _state(app) in INITIALIZING

@@ -54,7 +54,7 @@ def fingerprint(spec: Obj) -> str:
 def next_submission_id(app: Obj) -> str:
     """A version 8 UUID that holds the spec's fingerprint, for which upstream's status has no field."""
     mark = fingerprint(app["spec"])
-    unique = digest([app["metadata"]["uid"], dig(app, "status", "submissionID")], 12)
+    unique = digest([app["metadata"].get("uid"), dig(app, "status", "submissionID")], 12)
     return f"{mark[:8]}-{mark[8:12]}-8{mark[12:15]}-8{mark[15:]}-{unique}"
 
 
