@@ -10,7 +10,7 @@ from typing import NoReturn
 from federation.api import marks
 from federation.api.errors import FederationError
 from federation.api.model import set_condition
-from federation.api.objects import Obj, annotations_of, dig, is_terminating
+from federation.api.objects import Obj, dig, is_terminating
 from federation.api.quantity import add_amounts, format_quantity, parse_amounts
 from federation.api.quota import ENFORCED, FederatedQuota, MemberQuota, QuotaStatus
 from federation.api.resources import FEDERATED_QUOTA, RESOURCE_QUOTA
@@ -23,6 +23,8 @@ from federation.placement.scheduler import Scheduler
 
 STATUS_SECONDS = 2.0
 """Usage changes with every pod, so a quota's status is written at most this often."""
+ASSIGNED_BY = f"{marks.DOMAIN}/assigned-by"
+"""The label with the hub's identity. It is not that of copies, since an assignment belongs to no binding."""
 
 EnsureNamespace = Callable[[str, str], Awaitable[object]]
 
@@ -143,9 +145,9 @@ class _Assignments:
         self.owned = Informer(
             client,
             RESOURCE_QUOTA,
-            _assigned,
+            trimmed,
             lambda key, *_: self.queue.add(key),
-            labelSelector=f"{marks.HUB}={identity}",
+            labelSelector=f"{ASSIGNED_BY}={identity}",
         )
         self.problems: dict[Key, str] = {}
 
@@ -183,17 +185,8 @@ class _Assignments:
     async def _create(self, key: Key, hard: Obj) -> None:
         namespace, name = key
         await self._ensure_namespace(namespace)
-        labels = {marks.HUB: self._identity}
-        metadata = {"namespace": namespace, "name": name, "labels": labels, "annotations": {ASSIGNED: "true"}}
+        metadata = {"namespace": namespace, "name": name, "labels": {ASSIGNED_BY: self._identity}}
         try:
             self.owned.store(await self.client.create(RESOURCE_QUOTA, {"metadata": metadata, "spec": {"hard": hard}}))
         except Conflict:
             raise FederationError(f"a ResourceQuota named {name} is already there, and is not this quota's") from None
-
-
-ASSIGNED = f"{marks.DOMAIN}/assigned"
-"""Tells an assignment from a ResourceQuota that a policy propagates, which carries the hub's label too."""
-
-
-def _assigned(quota: Obj) -> Obj | None:
-    return trimmed(quota) if ASSIGNED in annotations_of(quota) else None

@@ -164,6 +164,8 @@ def with_split_hint(decision: Decision, trial: Trial) -> Decision:
     request = trial.request
     if not request.runs_whole or request.fixed or not any(each.divisible and each.name for each in request.components):
         return decision
+    if decision.reason != "NoClusterFit" and not trial.fleet_has_room():
+        return decision
     split = Choice(Trial(trial.fleet, replace(request, sharing=Sharing.SHARDS))).decide()
     if len(split.targets or ()) > 1 or (decision.reason == "NoClusterFit" and split.reason == "Queued"):
         hint = f"it fits only if split: if its code can run in shards, annotate it {marks.SPLIT}: shards"

@@ -125,9 +125,9 @@ class Fleet:
     def take_turns(self, request: Request, targets: Sequence[Target], weights: Mapping[str, int]) -> None:
         """Note who got new work, so that the next workload, or the next remainder, goes to another."""
         before, after = ({t.name: sum(share_of(t).values()) for t in each} for each in (request.current, targets))
-        for name in sorted(after, key=lambda name: after[name]):
-            if name in self.members and before.get(name) != after[name]:
-                self.members[name].turn = next(self._turns)
+        changed = [self.members[name] for name in after if name in self.members and before.get(name) != after[name]]
+        for member in sorted(changed, key=lambda member: (after[member.name], member.turn)):
+            member.turn = next(self._turns)
         if weights and targets[0].name not in before:
             # Smooth weighted round robin. A member that is often full does not save up for a burst.
             owed, total = self.credits(repr(weights)), sum(weights.values())

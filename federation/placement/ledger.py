@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -20,23 +21,32 @@ SUCCESSOR_SECONDS = 5.0
 """How long the room of a pod that succeeded is kept, since a Job may start its next pod there."""
 
 
+class Change(Enum):
+    ROOM = auto()
+    NODES = auto()
+    """It can help even a workload that could never fit before."""
+    RULES = auto()
+    """It can also change what a waiting workload lacks."""
+
+
 class Keeper(Protocol):
     """What a ledger needs of the scheduler."""
 
-    def changed(self, topic: str, *, reshaped: bool = False) -> None: ...
+    def changed(self, topic: str, change: Change) -> None: ...
     def charge(self, namespace: str, size: Size, count: int) -> None: ...
     def after(self, seconds: float, action: Callable[[], None]) -> None: ...
 
 
 @dataclass(eq=False, slots=True)
 class Claim:
-    """The pods of one component that a member has been promised to hold."""
+    """The pods of one component that a member has been promised to hold.
+
+    If its booking is firm, the room of a pod that is lost is kept for the replacement.
+    """
 
     booking: Booking
     count: int
     elastic: bool
-    firm: bool
-    """Whether the room of a pod that is lost is kept for its replacement."""
     expected: int
     """How many pods room is kept for, the real ones included."""
     outdated: int = 0
@@ -88,16 +98,16 @@ class Ledger:
 
     def set_node(self, name: str, facts: NodeFacts | None) -> None:
         self.nodes.set(name, facts)
-        self._opened(reshaped=True)
+        self._opened(Change.NODES if facts and facts.ready and not facts.cordoned else Change.ROOM)
 
     def set_quota(self, namespace: str, name: str, quota: Quota | None) -> None:
         old = self.quotas.get(namespace, {}).get(name)
         file_under(self.quotas, namespace, name, quota)
-        self._opened(reshaped=quota is None or not quota.same_limits(old))
+        self._opened(Change.ROOM if quota and quota.same_limits(old) else Change.RULES)
 
     def set_defaults(self, namespace: str, name: str, defaults: Amounts | None) -> None:
         file_under(self.defaults, namespace, name, defaults)
-        self._opened(reshaped=True)
+        self._opened(Change.RULES)
 
     def change_pod(self, old: Pod | None, new: Pod | None) -> None:
         succeeded = new if new and new.phase == "Succeeded" and not (old and old.ended) else None
@@ -126,10 +136,10 @@ class Ledger:
         for component, size, count in pods:
             name, firm = component.name, gang and not component.elastic
             old = before.get(name)
-            if old and not renew and (old.booking.size, old.count, old.firm) == (size, count, firm):
+            if old and not renew and (old.booking.size, old.count, old.booking.firm) == (size, count, firm):
                 tenant.claims[name] = before.pop(name)
                 continue
-            claim = tenant.claims[name] = Claim(Booking(size), count, component.elastic, firm, expected=count)
+            claim = tenant.claims[name] = Claim(Booking(size, firm), count, component.elastic, expected=count)
             if old:
                 resized = old.booking.size.requests != size.requests
                 claim.outdated = tenant.live.get(name, 0) if resized else old.outdated
@@ -169,9 +179,9 @@ class Ledger:
 
     # Bookkeeping.
 
-    def _opened(self, *, reshaped: bool = False) -> None:
+    def _opened(self, change: Change = Change.ROOM) -> None:
         self._openings += 1
-        self._keeper.changed(self.name, reshaped=reshaped)
+        self._keeper.changed(self.name, change)
 
     def _count(self, pod: Pod, step: int, taken_on: str) -> None:
         _tally_in(self.running, pod.namespace, pod.size, step)
@@ -179,6 +189,7 @@ class Ledger:
             tally(self._pending, pod.size, step)
         if pod.contends:
             booking = self.contenders.setdefault((pod.owners, pod.size), Booking(pod.size))
+            booking.firm = any(self._is_firm(*owner) for owner in pod.owners)
             self.nodes.book(booking, booking.wanted + step, taken_on)
             if not booking.wanted:
                 del self.contenders[pod.owners, pod.size]
@@ -190,6 +201,10 @@ class Ledger:
             if claim and claim.outdated and step < 0:
                 claim.outdated -= 1
 
+    def _is_firm(self, ref: Ref, component: str) -> bool:
+        claim = self.tenants[ref].claims.get(component) if ref in self.tenants else None
+        return claim is not None and claim.booking.firm
+
     def _balance(self, ref: Ref, taken_on: str = "") -> None:
         """Let the workload's real pods stand in for its claims."""
         if (tenant := self.tenants.get(ref)) is None:
@@ -200,12 +215,12 @@ class Ledger:
             live = tenant.live.get(name, 0) - claim.outdated
             adopted = max(0, min(unnamed, claim.count - live))
             live, unnamed = live + adopted, unnamed - adopted
-            if not claim.firm and live >= claim.expected:
+            if not claim.booking.firm and live >= claim.expected:
                 claim.expected = 0
             elif claim.elastic and live:
                 self._lapse_later(ref, claim)
             missing = max(0, claim.expected - live)
-            owed = live + missing if claim.firm or claim.elastic else claim.count
+            owed = live + missing if claim.booking.firm or claim.elastic else claim.count
             self._promise(ref.namespace, claim, missing, owed, taken_on)
         if not tenant.claims and not tenant.pods:
             del self.tenants[ref]

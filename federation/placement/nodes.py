@@ -1,9 +1,10 @@
 """A member's nodes, the room left on each, and the seats kept there for pods that have no node yet."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
-from operator import attrgetter
+from operator import attrgetter, floordiv
 from typing import TypeAlias, TypeVar
 
 from federation.api.cluster import NodeShape
@@ -11,11 +12,12 @@ from federation.api.quantity import MIB, UNIT, Amounts, parse_amounts
 from federation.placement.observed import NodeFacts
 from federation.placement.size import Size, accumulate, untolerated
 
-T = TypeVar("T")
+K = TypeVar("K")
+V = TypeVar("V")
 
 MOST_NODES = 5000
 """Kubernetes' own limit for a cluster, and so the most that are imagined of one shape."""
-_TALLIES = 128
+_CACHED = 1024
 _ABSENT = NodeFacts({}, {}, [], ready=False)
 
 Overlay: TypeAlias = "dict[Node, Amounts]"
@@ -23,7 +25,7 @@ Overlay: TypeAlias = "dict[Node, Amounts]"
 
 
 class Node:
-    __slots__ = ("facts", "free", "guests", "imagined", "name", "open", "rank")
+    __slots__ = ("facts", "free", "guests", "imagined", "index", "name", "open", "rank")
 
     def __init__(self, name: str, imagined: bool = False) -> None:
         self.name = name
@@ -31,6 +33,7 @@ class Node:
         """Whether it is one that the autoscaler could add."""
         self.facts = _ABSENT
         self.open = False
+        self.index = 0
         self.free: Amounts = {}
         self.guests: dict[Booking, None] = {}
         self.rank = (0.0, name)
@@ -56,18 +59,11 @@ class Booking:
     """Seats for a number of pods of one size."""
 
     size: Size
+    firm: bool = False
+    """Whether the hub admitted the pods. Room is then kept for those without a seat, though it is in pieces."""
     wanted: int = 0
     seated: int = 0
     seats: dict[Node, int] = field(default_factory=dict)
-
-
-@dataclass(slots=True)
-class _Tally:
-    """How many pods of one size fit on each node, as of a position in the log of changed nodes."""
-
-    position: int
-    counts: dict[Node, int]
-    total: int
 
 
 class Nodes:
@@ -81,11 +77,14 @@ class Nodes:
         self._imagined: list[list[Node]] = []
         self._reshaped = False
         self._open: list[Node] = []
+        self._ranked: list[Node] = []
         self._sorted = True
-        self._changed: list[Node] = []
-        self._tallies: dict[Size, _Tally] = {}
-        self._widest: Amounts = {}
+        self._columns: dict[str, list[int]] = {}
+        """By resource, what each open node has free, so that counting over nodes runs at the speed of C."""
+        self._masks: dict[str, list[bool]] = {}
+        self._counts: dict[Size, int] = {}
         self._unseated: dict[Booking, None] = {}
+        self._owed: Amounts = {}
         self._settled = True
         self._alike: list[tuple[Node, int]] = []
         self._ceilings: dict[Size, int] = {}
@@ -117,14 +116,14 @@ class Nodes:
 
     def book(self, booking: Booking, wanted: int, taken_on: str = "") -> None:
         """Seats that are no longer wanted go at once, first on the node that a real pod has taken."""
-        booking.wanted = wanted
+        booking.wanted, self._settled = wanted, False
         while (surplus := booking.seated - wanted) > 0:
             node = self.real.get(taken_on)
             if node is None or node not in booking.seats:
                 node = next(reversed(booking.seats))
             self._sit(booking, node, -min(surplus, booking.seats[node]))
         if booking.seated < wanted:
-            self._unseated[booking], self._settled = None, False
+            self._unseated[booking] = None
         else:
             self._unseated.pop(booking, None)
 
@@ -134,51 +133,48 @@ class Nodes:
             return
         if self._reshaped:
             self._survey()
+        self._owed = {}
         for booking in list(self._unseated):
-            if all(self.free(resource) >= amount for resource, amount in booking.size.requests.items()):
-                wanted = min(booking.wanted - booking.seated, self.count(booking.size))
-                for node, count in self.seat(booking.size, wanted, {}).items():
+            if self.holds(booking.size, 1, {}):
+                for node, count in self.seat(booking.size, booking.wanted - booking.seated, {}).items():
                     self._sit(booking, node, count)
                 if booking.seated == booking.wanted:
                     del self._unseated[booking]
+        for booking in self._unseated:
+            if booking.firm:
+                accumulate(self._owed, booking.size.requests, booking.wanted - booking.seated)
         self._settled = True
 
     # Questions.
 
     def free(self, resource: str) -> int:
-        return self.spare.get(resource, 0) + self.addable.get(resource, 0)
+        return self.spare.get(resource, 0) + self.addable.get(resource, 0) - self._owed.get(resource, 0)
 
     def widest(self, resource: str) -> int:
         """The most of a resource that any one node has free."""
-        if resource not in self._widest:
-            self._widest[resource] = max([node.free.get(resource, 0) for node in self._open], default=0)
-        return self._widest[resource]
+        return max(self._columns.get(resource, ()), default=0)
 
     def count(self, size: Size, overlay: "Overlay | None" = None) -> int:
-        """How many more pods of a size fit. Only nodes that changed since the last such question are looked at."""
-        tally = self._tallies.get(size)
-        if tally is None:
-            counts = {node: size.times_in(node.free) for node in self._open if node.accepts(size)}
-            tally = _remember(self._tallies, size, _Tally(len(self._changed), counts, sum(counts.values())))
-        elif tally.position < len(self._changed):
-            for node in tally.counts.keys() & self._changed[tally.position :]:
-                count = size.times_in(node.free)
-                tally.total += count - tally.counts[node]
-                tally.counts[node] = count
-            tally.position = len(self._changed)
-        if not overlay:
-            return tally.total
-        counts = tally.counts
-        return tally.total + sum(size.times_in(free) - counts[node] for node, free in overlay.items() if node in counts)
+        """How many more pods of a size fit."""
+        if (total := self._counts.get(size)) is None:
+            total = _remember(self._counts, size, sum(self._on_each(size)))
+        return total + _gain(size, overlay) if overlay else total
+
+    def holds(self, size: Size, count: int, overlay: Overlay) -> bool:
+        """Whether so many more pods fit. It stops at the first nodes that suffice."""
+        count -= _gain(size, overlay)
+        return any(total >= count for total in itertools.accumulate(self._on_each(size), initial=0))
 
     def seat(self, size: Size, count: int, overlay: Overlay) -> dict[Node, int]:
         """Seat up to `count` pods in a what-if, one by one, where the member's scheduler would."""
         if not self._sorted:
-            self._open.sort(key=attrgetter("rank"))
+            self._ranked.sort(key=attrgetter("rank"))
             self._sorted = True
         known = [(n.rank_with(free), n) for n, free in overlay.items() if size.times_in(free) and n.accepts(size)]
         heapify(known)
-        others = (n for n in self._open if n not in overlay and size.times_in(n.free) and n.accepts(size))
+        resource, amount = next(iter(size.requests.items()))  # In a busy member, one test rules out most nodes.
+        roomy = (n for n in self._ranked if n.free.get(resource, 0) >= amount)
+        others = (n for n in roomy if n not in overlay and size.times_in(n.free) and n.accepts(size))
         other = next(others, None) if count else None
         seats: dict[Node, int] = {}
         for _ in range(count):
@@ -211,6 +207,12 @@ class Nodes:
 
     # Bookkeeping.
 
+    def _on_each(self, size: Size) -> Iterator[int]:
+        if (mask := self._masks.get(size.seating)) is None:
+            mask = _remember(self._masks, size.seating, [node.accepts(size) for node in self._open])
+        times = [map(floordiv, self._columns.get(name, ()), itertools.repeat(n)) for name, n in size.requests.items()]
+        return itertools.compress(map(min, *times) if len(times) > 1 else times[0], mask)
+
     def _node(self, name: str) -> Node:
         return self.real.get(name) or self.real.setdefault(name, Node(name))
 
@@ -219,6 +221,7 @@ class Nodes:
             del self.real[node.name]
 
     def _describe(self, node: Node, facts: NodeFacts) -> None:
+        self._reshaped = True
         self._unseat_all(node)
         free = dict(node.free)
         accumulate(free, node.facts.allocatable, -1)
@@ -226,7 +229,6 @@ class Nodes:
         self._take(node, dict(node.free), 1)
         node.facts, node.open = facts, facts.ready and not facts.cordoned
         self._take(node, free, -1)
-        self._reshaped = True
 
     def _survey(self) -> None:
         """Rebuild what depends on which nodes there are."""
@@ -244,11 +246,14 @@ class Nodes:
                 self._unseat_all(node)
         self._open = [node for nodes in (self.real.values(), *self._imagined) for node in nodes if node.open]
         alike: dict[object, list[Node]] = {}
-        for node in self._open:
+        self._ranked, resources = list(self._open), {name for node in self._open for name in node.free}
+        self._columns = {name: [max(0, node.free.get(name, 0)) for node in self._open] for name in resources}
+        for index, node in enumerate(self._open):
+            node.index = index
             taints = tuple((taint.key, taint.value, taint.effect) for taint in node.facts.taints)
             alike.setdefault((tuple(node.facts.allocatable.items()), taints), []).append(node)
         self._alike = [(nodes[0], len(nodes)) for nodes in alike.values()]
-        self.whole, self._tallies, self._ceilings, self._widest = {}, {}, {}, {}
+        self.whole, self._masks, self._ceilings, self._counts = {}, {}, {}, {}
         for node, count in self._alike:
             accumulate(self.whole, node.facts.allocatable, count)
         self._reshaped = self._sorted = False
@@ -273,17 +278,20 @@ class Nodes:
             new = free[resource] = old - amount * count
             if node.open:
                 totals[resource] = totals.get(resource, 0) + (new if new > 0 else 0) - (old if old > 0 else 0)
+                if not self._reshaped and resource in self._columns:
+                    self._columns[resource][node.index] = new if new > 0 else 0
         node.rank = node.rank_with(free)
         self._sorted = self._settled = False
-        self._widest.clear()
-        if self._tallies:
-            self._changed.append(node)
-            if len(self._changed) > 4 * len(self._open):  # Counting afresh is now cheaper than catching up.
-                self._changed, self._tallies = [], {}
+        self._counts.clear()
 
 
-def _remember(cache: dict[Size, T], size: Size, value: T) -> T:
-    if len(cache) >= _TALLIES:
+def _gain(size: Size, overlay: Overlay) -> int:
+    """How many more pods fit in a what-if than in fact."""
+    return sum(size.times_in(free) - size.times_in(node.free) for node, free in overlay.items() if node.accepts(size))
+
+
+def _remember(cache: dict[K, V], key: K, value: V) -> V:
+    if len(cache) >= _CACHED:
         del cache[next(iter(cache))]
-    cache[size] = value
+    cache[key] = value
     return value

@@ -12,7 +12,7 @@ from federation.api.components import Component
 from federation.api.objects import Kind, Obj, Ref, dig, is_terminating, labels_of
 from federation.api.quantity import Amounts, parse_amounts
 from federation.api.selectors import Taint, satisfies
-from federation.interpret.interpreter import Interpreter
+from federation.interpret.interpreter import Interpreter, InterpreterError
 from federation.interpret.registry import Interpreters
 from federation.placement.size import Size, size_of
 
@@ -66,7 +66,10 @@ class PodReader:
         self._by_label: dict[str, list[tuple[Kind, Interpreter]]] = {}
         self._others: list[tuple[Kind, Interpreter]] = []
         for kind in interpreters.kinds():
-            interpreter = interpreters[kind]
+            try:
+                interpreter = interpreters[kind]
+            except InterpreterError:  # Its workloads report the broken plug-in. Its pods still take room.
+                continue
             if type(interpreter).pod_owner is not Interpreter.pod_owner:
                 self._others.append((kind, interpreter))
             elif interpreter.name_label:

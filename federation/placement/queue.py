@@ -13,6 +13,7 @@ from operator import attrgetter
 from typing import TypeAlias
 
 from federation.api.objects import Ref
+from federation.api.quantity import Amounts
 from federation.placement.fleet import fingerprint
 from federation.placement.request import Request
 from federation.placement.room import Gauge, Lack, Misfit
@@ -20,7 +21,7 @@ from federation.placement.room import Gauge, Lack, Misfit
 Rank: TypeAlias = tuple[int, float, int]
 """Lower goes first: by priority, by age, and within one second by arrival."""
 
-_RANK = attrgetter("rank")
+RANK = attrgetter("rank")
 
 
 def namespace_topic(namespace: str) -> str:
@@ -62,6 +63,11 @@ class Watch:
         level: float = read(*arguments)
         return level
 
+    def level_with(self, returned: Amounts) -> float:
+        """The most that it could read with this room back. That is known only for a gauge of one resource."""
+        resource = self.gauge[-1]
+        return self.level() + returned.get(resource, 0) if isinstance(resource, str) else inf
+
 
 class Queue:
     def __init__(self) -> None:
@@ -74,25 +80,27 @@ class Queue:
         key = _lane_key(waiter.request)
         waiter.lane = self.lanes.get(key) or self.lanes.setdefault(key, Lane(key))
         self.waiters[waiter.request.ref] = waiter
-        insort(waiter.lane.waiters, waiter, key=_RANK)
-        insort(self._order, waiter, key=_RANK)
+        insort(waiter.lane.waiters, waiter, key=RANK)
+        insort(self._order, waiter, key=RANK)
 
     def remove(self, ref: Ref) -> Waiter | None:
         if waiter := self.waiters.pop(ref, None):
             for waiters in (waiter.lane.waiters, self._order):
-                del waiters[bisect_left(waiters, waiter.rank, key=_RANK)]
+                del waiters[bisect_left(waiters, waiter.rank, key=RANK)]
             if not waiter.lane.waiters:
                 self.watch_only(waiter.lane, {})
                 del self.lanes[waiter.lane.key]
         return waiter
 
-    def ahead_of(self, rank: Rank) -> Iterator[Waiter]:
-        """The first of each lane, in order, up to a rank."""
-        for waiter in self._order:
-            if waiter.rank >= rank:
-                return
-            if waiter.lane.waiters[0] is waiter:
-                yield waiter
+    def has_ahead_of(self, rank: Rank) -> bool:
+        return bool(self._order) and self._order[0].rank < rank
+
+    def within_reach(self, topic: str, returned: Amounts) -> Iterator[Waiter]:
+        """The first of each lane that lacks room or quota in a topic, unless so much more would still be too little."""
+        for watch in self._watches.get(topic, {}).values():
+            if watch.lack in (Lack.ROOM, Lack.QUOTA):
+                level = watch.level_with(returned)
+                yield from (lane.waiters[0] for lane, needed in watch.needs.items() if needed <= level)
 
     def watch_only(self, lane: Lane, misfits: dict[str, Misfit]) -> None:
         for topic in lane.watches.keys() | misfits.keys():
@@ -114,6 +122,11 @@ class Queue:
 
     def watched(self, topic: str) -> bool:
         return topic in self._watches
+
+    def unwatch(self, topic: str) -> None:
+        for watch in self._watches.pop(topic, {}).values():
+            for lane in watch.needs:
+                del lane.watches[topic]
 
     def stirred(self, topic: str) -> Iterator[Lane]:
         """The lanes whose gauge in a topic has risen far enough."""

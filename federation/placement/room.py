@@ -10,7 +10,7 @@ from federation.api.quantity import Amounts
 from federation.placement.ledger import Ledger, tally
 from federation.placement.nodes import Node, Nodes, Overlay
 from federation.placement.observed import Quota
-from federation.placement.size import Pods, Size, accumulate, figure, in_words, untolerated
+from federation.placement.size import Pods, Size, accumulate, figure, in_words, total_requests, untolerated
 
 PLENTY = 1 << 40
 """More pods than any workload has."""
@@ -55,15 +55,27 @@ class Room:
     def free(self, resource: str) -> int:
         return self._nodes.free(resource) + self._returned.get(resource, 0)
 
-    def count(self, size: Size) -> int:
-        """How many pods of one size fit, on the nodes and within quota."""
-        count = PLENTY if self._ledger.boundless else self._nodes.count(size, self._overlay)
+    def count(self, size: Size, *, exact: bool = True) -> int:
+        """How many pods of one size fit, on the nodes and within quota. Unless exact, as if all nodes were one."""
+        count = PLENTY
+        if not self._ledger.boundless:
+            count = max(0, min([self.free(resource) // amount for resource, amount in size.requests.items()]))
+            if exact and count:
+                count = min(count, self._nodes.count(size, self._overlay))
         for name, quota in self._quotas().items():
             if quota.covers(size):
                 for resource in quota.hard:
                     if charge := self._charge(size, resource):
                         count = min(count, max(0, self.quota_left(name, resource)) // charge)
         return count
+
+    def ceiling(self, size: Size, beside: Pods) -> int:
+        """No more pods of one size than this would fit on the nodes beside some others, however much else ended."""
+        if self._ledger.boundless:
+            return PLENTY
+        left = dict(self._nodes.whole)
+        accumulate(left, total_requests(beside), -1)
+        return min(self._nodes.ceiling(size), size.times_in(left))
 
     def misfit(self, pods: Pods, total: Amounts) -> Misfit | None:
         """Why the pods do not fit together. `total` is the sum of their requests."""
@@ -103,6 +115,8 @@ class Room:
             elif pod.contends:
                 bookings.append(self._ledger.contenders[pod.owners, pod.size])
         for booking in bookings:
+            if booking.firm:
+                accumulate(self._returned, booking.size.requests, booking.wanted - booking.seated)
             for node, count in booking.seats.items():
                 self._give_back(node, booking.size, count)
 
@@ -122,7 +136,7 @@ class Room:
                 if resource != "pods" and amount > nodes.widest(resource):
                     what = f"{in_words(resource, amount)} on one node for {_name(component)}"
                     return self._lacks(pods, total, what, (nodes.widest, resource), amount)
-            if count > nodes.count(size, self._overlay):
+            if not nodes.holds(size, count, self._overlay):
                 return self._lacks(pods, total, _counted(component, count), (nodes.count, size), count)
         if len(pods) > 1 and (left_out := _left_out(nodes, pods, {n: dict(f) for n, f in self._overlay.items()})):
             if ever := _left_out(nodes, pods, nodes.emptied()):
@@ -186,7 +200,7 @@ def _left_out(nodes: Nodes, pods: Pods, overlay: Overlay) -> str:
     but for the one that the scheduler will arrive at: a driver may well take the only node that suits an executor.
     """
     for index, (component, size, count) in enumerate(pods):
-        if count > nodes.count(size, overlay):
+        if not nodes.holds(size, count, overlay):
             return f"{_counted(component, count)} beside {' and '.join(_name(each[0]) for each in pods[:index])}"
         if index + 1 < len(pods):
             nodes.seat(size, count, overlay)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from heapq import heapify, heappop, heappush
 from itertools import count
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from federation.placement.choice import Choice, with_split_hint
 from federation.placement.fairness import Fairness
 from federation.placement.fleet import Fleet
 from federation.placement.holdings import Holding, Holdings
-from federation.placement.ledger import Ledger, Totals, file_under
+from federation.placement.ledger import Change, Ledger, Totals, file_under
 from federation.placement.members import Member, shortlists
 from federation.placement.observed import NodeFacts, PodReader, Quota, container_defaults
 from federation.placement.queue import Lane, Queue, Waiter, Watch, namespace_topic
@@ -44,12 +44,14 @@ class _Verdict(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class _Offer:
-    """A decision made for a waiter when its turn came. Its room is held, so that no newcomer slips in."""
+    """A decision that the hub has not stored yet. Its room is held, so that no newcomer slips in."""
 
     waiter: Waiter
     decision: Decision
     before: Holding | None
     fleet_version: int
+    taken: bool = False
+    """Whether `place` has returned it. Until then it can be taken back."""
 
 
 class Scheduler:
@@ -60,7 +62,7 @@ class Scheduler:
         """
         self._wake, self._later = wake, later
         self._fleet, self._queue = Fleet(), Queue()
-        self._fairness = Fairness(self._fleet, self._queue)
+        self._fairness = Fairness(self._fleet, self._queue, self.changed)
         self._ledgers: dict[str, Ledger] = {}
         self._holdings = Holdings(self._fleet, self.ledger, self._fairness, self.changed)
         self._offers: dict[Ref, _Offer] = {}
@@ -81,7 +83,7 @@ class Scheduler:
         self._fleet.members[name] = Member(name, cluster, self.ledger(name), usable, serves, old.turn if old else 0)
         self.ledger(name).nodes.set_shapes(cluster.spec.node_shapes)
         self._fleet.changed()
-        self.changed(name, reshaped=True)
+        self.changed(name, Change.RULES)
 
     def drop_member(self, name: str) -> None:
         with self._batch():
@@ -89,7 +91,7 @@ class Scheduler:
             self._ledgers.pop(name, None)
             self._fleet.members.pop(name, None)
             self._fleet.changed()
-            self.changed(name, reshaped=True)
+            self.changed(name, Change.RULES)
 
     def ledger(self, name: str) -> Ledger:
         return self._ledgers.get(name) or self._ledgers.setdefault(name, Ledger(name, self))
@@ -142,25 +144,30 @@ class Scheduler:
     # Workloads.
 
     def place(self, request: Request) -> Decision:
-        """Decide and reserve at once, or queue the request and leave it the room that it has."""
+        """Decide and reserve at once, or queue the request and leave it the room that it has.
+
+        Asked again, as after a failed write, it gives the same answer.
+        """
         ref = request.ref
         with self._batch():
             self._review()
             offer = self._offers.get(ref)
             if offer and offer.fleet_version == self._fleet.version and offer.waiter.request == request:
-                return self._offers.pop(ref).decision
-            old = self._withdraw(ref)
-            waiter = Waiter(request, old.since if old else next(self._events))
+                return self._take(offer)
+            waiter = self._withdraw(ref)
+            if not waiter or waiter.request != request:
+                waiter = Waiter(request, waiter.since if waiter else next(self._events))
             self._holdings.trim(request)
             self._settle()
             verdict = self._decide(waiter)
             if verdict.decision.targets is not None:
-                self._admit(waiter, verdict)
-                return verdict.decision
+                return self._take(self._admit(waiter, verdict))
             self._queue.add(waiter)
+            self._fairness.queued(waiter)
             if waiter.lane.waiters[0] is waiter:
                 self._queue.watch_only(waiter.lane, verdict.obstacles)
-            return with_split_hint(verdict.decision, verdict.choice.trial)
+            trial = verdict.choice.trial
+            return with_split_hint(verdict.decision, trial) if trial.misfits else verdict.decision
 
     def hold(self, request: Request) -> None:
         """Decide nothing: keep room for exactly the copies of `request.current` that can still run."""
@@ -196,11 +203,13 @@ class Scheduler:
 
     # What ledgers report.
 
-    def changed(self, topic: str, *, reshaped: bool = False) -> None:
-        """`reshaped` is for a change that can help even a workload that could never fit before."""
+    def changed(self, topic: str, change: Change = Change.ROOM) -> None:
         self._changed.add(topic)
-        if reshaped:
+        self._fairness.fleet_changed()
+        if change is not Change.ROOM:
             self._reshaped.add(topic)
+        if change is Change.RULES:
+            self._queue.unwatch(topic)
         if not self._busy and self._queue.waiters:
             self._review_soon()
 
@@ -244,20 +253,31 @@ class Scheduler:
             return misfit
         return self._fairness.objection(ref, waiter.rank, namespace_topic(ref.namespace))
 
-    def _admit(self, waiter: Waiter, verdict: _Verdict) -> None:
+    def _admit(self, waiter: Waiter, verdict: _Verdict) -> _Offer:
         request, targets = waiter.request, verdict.decision.targets or ()
+        offer = _Offer(waiter, verdict.decision, self._holdings.get(request.ref), self._fleet.version)
+        self._offers[request.ref] = offer
         self._holdings.set(request.ref, Holding.of(request, targets), renew=not request.admitted)
         if request.gang and not (request.endless or request.suspended or request.admitted):
             running = [target.name for target in targets if target.name not in request.ended]
             self._fairness.passed(request.ref, waiter.rank, next(self._events), running)
         self._fleet.take_turns(request, targets, verdict.choice.weights)
+        return offer
+
+    def _take(self, offer: _Offer) -> Decision:
+        offer.taken = True
+        if offer.waiter.request.current:  # Its present targets already keep the next answer the same.
+            del self._offers[offer.waiter.request.ref]
+        return offer.decision
 
     def _withdraw(self, ref: Ref) -> Waiter | None:
         """Take a workload out of the queue, and take back any room that it was offered."""
         if offer := self._offers.pop(ref, None):
-            self._holdings.set(ref, offer.before)
+            if not offer.taken:
+                self._holdings.set(ref, offer.before)
             return offer.waiter
         if waiter := self._queue.remove(ref):
+            self._fairness.withdrawn(waiter)
             self._changed.update(waiter.guarded)
         return waiter
 
@@ -284,6 +304,7 @@ class Scheduler:
     def _review_now(self) -> None:
         self._review_due, started = False, time.process_time()
         with self._batch():
+            self._changed |= self._fairness.kept_topics()  # A change anywhere can end the need to keep room.
             self._review()
         # However hard the queue is to review, that takes at most a fifth of the time.
         self._pause = max(REVIEW_SECONDS, 4 * (time.process_time() - started))
@@ -298,28 +319,40 @@ class Scheduler:
             self._settle()
             changed, reshaped, untried = self._changed, self._reshaped, self._untried
             self._changed, self._reshaped, self._untried = set(), set(), set()
-            stirred: dict[Lane, list[str]] = {
-                lane: [] for lane in (self._queue.lanes.values() if reshaped else untried)
-            }
-            for topic in sorted(changed - reshaped):
-                for lane in self._queue.stirred(topic):
+            stirred: dict[Lane, list[str]] = {lane: [] for lane in untried}
+            for topic in sorted(changed):
+                for lane in self._stirred(topic, topic in reshaped):
                     stirred.setdefault(lane, []).append(topic)
             line = [(lane.waiters[0].rank, lane) for lane in stirred if lane.waiters]
             heapify(line)
-            levels: dict[Watch, float] = {}
+            level, closed_after = cache(Watch.level), cache(self._fairness.closed_after)
             while line:
-                _, lane = heappop(line)
-                topics = [topic for topic in stirred[lane] if _still_stirred(lane, topic, levels)] + sorted(reshaped)
+                rank, lane = heappop(line)
+                topics = [
+                    topic
+                    for topic in stirred[lane]
+                    if (watch := lane.watches.get(topic)) is None
+                    or (level(watch) >= watch.needs[lane] and rank <= closed_after(topic))
+                ]
+                if not topics and lane not in untried:
+                    continue
                 if (lane in untried or self._has_chance(lane, topics)) and self._offer(lane.waiters[0]):
-                    levels.clear()
+                    level.cache_clear()
                     if lane.waiters:
                         untried.add(lane)
                         heappush(line, (lane.waiters[0].rank, lane))
+                closed_after.cache_clear()
+
+    def _stirred(self, topic: str, reshaped: bool) -> list[Lane]:
+        if lanes := list(self._queue.stirred(topic)):
+            last = self._fairness.closed_after(topic)
+            lanes = [lane for lane in lanes if lane.waiters[0].rank <= last]
+        if reshaped:  # Those that watch nothing there could never fit before.
+            lanes += [lane for lane in self._queue.lanes.values() if topic not in lane.watches]
+        return lanes
 
     def _has_chance(self, lane: Lane, topics: Sequence[str]) -> bool:
         """Look at only the members that changed, which is far cheaper than a decision over the fleet."""
-        if not topics:
-            return False
         waiter, members = lane.waiters[0], self._fleet.members
         request, trial = waiter.request, self._trial(waiter)
         if request.current:
@@ -340,23 +373,14 @@ class Scheduler:
             self._queue.watch_only(waiter.lane, verdict.obstacles)
             return False
         self._withdraw(ref)
-        offer = self._offers[ref] = _Offer(waiter, verdict.decision, self._holdings.get(ref), self._fleet.version)
-        self._admit(waiter, verdict)
+        self.after(OFFER_SECONDS, partial(self._expire, self._admit(waiter, verdict)))
         self._settle()
-        self.after(OFFER_SECONDS, partial(self._expire, ref, id(offer)))
         self._wake(ref)
         return True
 
-    def _expire(self, ref: Ref, offer_id: int) -> None:
-        if id(self._offers.get(ref)) == offer_id:
+    def _expire(self, offer: _Offer) -> None:
+        ref = offer.waiter.request.ref
+        if self._offers.get(ref) is offer and not offer.taken:
             with self._batch():
                 self._withdraw(ref)
             self._wake(ref)
-
-
-def _still_stirred(lane: Lane, topic: str, levels: dict[Watch, float]) -> bool:
-    """Whether those ahead of a lane have left enough of what stirred it."""
-    watch = lane.watches[topic]
-    if watch not in levels:
-        levels[watch] = watch.level()
-    return levels[watch] >= watch.needs[lane]

@@ -1,7 +1,8 @@
 """What one pod needs, in the form in which nodes and quotas are asked about it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from weakref import WeakValueDictionary
 
 from federation.api.components import Component
@@ -23,6 +24,8 @@ class Size:
     tolerations: Sequence[Toleration]
     priority_class: str
     has_deadline: bool
+    seating: str
+    """Equal for pods that the same nodes accept."""
 
     @property
     def selective(self) -> bool:
@@ -45,12 +48,12 @@ class Size:
 Pods = Sequence[tuple[Component, Size, int]]
 """What one member is asked to hold: so many pods of each component, in the order in which they are created."""
 
-_SIZES: WeakValueDictionary[str, Size] = WeakValueDictionary()
+_SIZES: WeakValueDictionary[Hashable, Size] = WeakValueDictionary()
 
 
 def size_of(pod: Component, has_deadline: bool = False) -> Size:
-    traits = pod.node_selector, pod.node_affinity, pod.tolerations, pod.priority_class, has_deadline
-    key = repr((sorted(pod.requests.items()), sorted(pod.limits.items()), traits))
+    seating = repr((pod.node_selector, pod.node_affinity, pod.tolerations))
+    key = frozenset(pod.requests.items()), frozenset(pod.limits.items()), seating, pod.priority_class, has_deadline
     if (size := _SIZES.get(key)) is None:
         charge = {f"requests.{name}": amount for name, amount in pod.requests.items()}
         charge |= {f"limits.{name}": amount for name, amount in pod.limits.items()}
@@ -62,6 +65,7 @@ def size_of(pod: Component, has_deadline: bool = False) -> Size:
             [Toleration.model_construct(**{k: v for k, v in each.items() if v}) for each in pod.tolerations],
             pod.priority_class,
             has_deadline,
+            seating,
         )
     return size
 
@@ -94,6 +98,7 @@ def figure(resource: str, amount: int) -> str:
     return exact if len(exact) <= 7 or amount < 1024 * MIB else f"{amount / (1024 * MIB):.2f}Gi"
 
 
+@lru_cache(maxsize=1024)
 def in_words(resource: str, amount: int) -> str:
     if noun := {"cpu": "CPU", "pods": "pod"}.get(resource):
         return f"{figure(resource, amount)} {noun}{'' if amount == UNIT else 's'}"

@@ -13,7 +13,7 @@ from federation.placement.trial import Trial
 
 
 class Split:
-    """Shares are first drawn up by each component's room on its own, which is cheap to know for every member.
+    """Shares are first drawn up by each component's room on its own, which is cheaper to know for every member.
 
     Only the members that get a share are then asked whether all of it fits together. One that says no has its
     limit lowered, and the shares are drawn up again.
@@ -56,19 +56,19 @@ class Split:
 
     def _held(self, member: Member, component: str) -> int:
         trial = self._trial
-        stays = not trial.strict or trial.holds(member)
-        return trial.current.get(member.name, {}).get(component, 0) if stays else 0
+        stays = member.name in trial.current and (not trial.strict or trial.holds(member))
+        return trial.current[member.name].get(component, 0) if stays else 0
 
     def _room(self, member: Member, component: str) -> int:
         trial = self._trial
         size = next((size for each, size in trial.sized(member.name) if each.name == component), None)
         if size is None:
             return 0
-        if member.name not in trial.current:
-            return trial.room(member).count(size) if self._measured else PLENTY
-        if trial.closed(member):
+        if member.name in trial.current and trial.closed(member):
             return trial.current[member.name].get(component, 0)
-        return max(self._held(member, component), trial.room(member).count(size)) if self._measured else PLENTY
+        if not self._measured:
+            return PLENTY
+        return max(self._held(member, component), trial.room(member).count(size, exact=self._placement.by_room))
 
     def _rank(self, stay: bool) -> list[Member]:
         tiers, weights, current = self._shortlist.tiers, self._shortlist.weights, self._trial.current
@@ -147,7 +147,8 @@ class Split:
                 trial.misfits[member.name] = Misfit(trial.closed(member) or "has no part to run", Lack.EVER)
                 continue
             room, least = trial.room(member), {**dict.fromkeys(self._totals, 0), name: 1}
-            misfit = room.misfit(*trial.demand(member.name, least)) or trial.misfit(member, least)
+            needs, total = trial.demand(member.name, least)
+            misfit = room.misfit(needs, total) or trial.misfit(member, least)
             if misfit is None:
                 misfit = room.until_change(f"has room for only some of the {pods}", Lack.ROOM)
                 if lacking[name] > 0 and not self._lowered and member.name not in trial.current:
@@ -157,7 +158,7 @@ class Split:
                     misfit = misfit._replace(gauge=gauge, needed=needed)
             trial.misfits[member.name] = misfit
             if misfit.lack is not Lack.EVER:
-                ceiling += PLENTY if member.ledger.boundless else member.ledger.nodes.ceiling(size)
+                ceiling += room.ceiling(size, beside=[each for each in needs if each[0].name not in self._totals])
         self.hopeless = ceiling < self._totals[name]
         if self.hopeless and lacking[name] > 0:
             self.summary = f"the members together cannot hold {pods}"

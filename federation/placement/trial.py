@@ -105,6 +105,13 @@ class Trial:
                 times = fit
         return -int(log(1 + times) * _EQUAL_ROOM)
 
+    def fleet_has_room(self) -> bool:
+        """False if not even all members' free room together would do."""
+        ledgers = [member.ledger for member in self.fleet.members.values()]
+        return any(each.boundless or self.request.ref in each.tenants for each in ledgers) or all(
+            sum(each.nodes.free(resource) for each in ledgers) >= amount for resource, amount in self._whole[1].items()
+        )
+
     def demand(self, member: str, share: Share | None) -> tuple[Pods, Amounts]:
         pods = pods_of(self.sized(member), share or {})
         return pods, total_requests(pods)
