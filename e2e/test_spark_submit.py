@@ -293,6 +293,8 @@ async def test_we_create_what_spark_submit_creates(operators, member1, namespace
         await reaches(member1, application, "SUBMITTED")
         ours = flat(without(await submitted(member1, namespace, f"{name}-driver"), ONLY_OURS))
         theirs = flat(without(await submitted(member1, namespace, f"{name}-theirs"), ONLY_THEIRS))
+        # Spark picks its ConfigMap's name once for each JVM.
+        await member1.request("DELETE", CONFIG_MAP.path(namespace))
         theirs["/settings/spark.master"] = "k8s://https://kubernetes.default.svc:443"
         assert len(theirs) > 80
         differences |= {

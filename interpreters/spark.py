@@ -42,7 +42,9 @@ class _Spark(Interpreter, ABC):
     def dependencies(self, workload: Obj) -> list[Dependency]:
         app = self._translate(workload)
         roles = ROLES if app.has_executors else ROLES[:1]
-        needed = [each for role in roles for each in pod_dependencies(pod_spec(app, role), app.namespace)]
+        specs = [pod_spec(app, role) for role in roles]
+        specs.append({"containers": [{"env": app.templates["driver"].last_env or []}]})
+        needed = [each for spec in specs for each in pod_dependencies(spec, app.namespace)]
         named = [(kind, app.settings.get(key)) for key, kind in _NAMING_SETTINGS.items()]
         named += [("Secret", dig(entry, "secretName")) for entry in self._tls_entries(workload)]
         needed += [core_dependency(kind, app.namespace, name) for kind, name in named if name]

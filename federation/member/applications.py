@@ -9,7 +9,7 @@ import structlog
 from prometheus_client import Counter
 
 from federation.api.errors import Invalid
-from federation.api.objects import Obj, key_of
+from federation.api.objects import Obj, is_terminating, key_of
 from federation.api.resources import POD
 from federation.kube.client import Client
 from federation.kube.errors import Conflict, Forbidden, NotFound, Refused
@@ -133,7 +133,9 @@ class Applications:
             if not pod.terminating or (force and not pod.let_go):
                 options = {"preconditions": {"uid": pod.uid}} | ({"gracePeriodSeconds": 0} if force else {})
                 with suppress(NotFound, Conflict):
-                    self._pods.store(await self._client.request("DELETE", POD.path(pod.namespace, pod.name), options))
+                    reply = await self._client.request("DELETE", POD.path(pod.namespace, pod.name), options)
+                    if is_terminating(reply):  # Otherwise it is gone, and the reply may be a Status.
+                        self._pods.store(reply)
 
     async def _resize(self, app: Obj, pod: Pod, patch: Obj) -> None:
         try:
