@@ -128,6 +128,7 @@ async def main(count: int = 100, pods: int = 10_000) -> None:
         await informer.synced.wait()
     for member in members:
         scheduler.set_member(cluster(member.name))
+        scheduler.ledger(member.name).nodes.settle()
     listed, memory = cpu() - started, psutil.Process().memory_info().rss - memory
     assert sum(int(each.summary()[1].allocated["pods"]) for each in capacities) == count * pods
     print(f"{count} members, {count * NODES} nodes, {count * pods} pods of {len(_POD)} bytes")
@@ -140,6 +141,10 @@ async def main(count: int = 100, pods: int = 10_000) -> None:
         await member.churned.wait()
     print(f"pod events: {count * EVENTS / (cpu() - started):.0f} a second of CPU")
 
+    started = cpu()
+    gc.collect()
+    print(f"pause for a full garbage collection: {cpu() - started:.2f} s")
+
     rng = Random(0)
     requests, started = [application(rng, number) for number in range(1000)], cpu()
     placed = sum(scheduler.place(request).targets is not None for request in requests)
@@ -149,9 +154,6 @@ async def main(count: int = 100, pods: int = 10_000) -> None:
     for capacity in capacities:
         capacity.summary()
     print(f"every member's resourceSummary: {(cpu() - started) * 1000:.0f} ms")
-    started = cpu()
-    gc.collect()
-    print(f"pause for a full garbage collection: {cpu() - started:.2f} s")
     for task in tasks:
         task.cancel()
 

@@ -163,7 +163,13 @@ class Nodes:
     def holds(self, size: Size, count: int, overlay: Overlay) -> bool:
         """Whether so many more pods fit. It stops at the first nodes that suffice."""
         count -= _gain(size, overlay)
-        return any(total >= count for total in itertools.accumulate(self._on_each(size), initial=0))
+        if size in self._counts:
+            return self._counts[size] >= count
+        total = 0
+        for times in filter(None, self._on_each(size)):
+            if (total := total + times) >= count:
+                return True
+        return _remember(self._counts, size, total) >= count
 
     def seat(self, size: Size, count: int, overlay: Overlay) -> dict[Node, int]:
         """Seat up to `count` pods in a what-if, one by one, where the member's scheduler would."""

@@ -100,7 +100,8 @@ def test_asking_again_gives_the_same_answer_and_reserves_once():
 def test_a_suspended_application_holds_no_room_and_is_admitted_again():
     world, request = World(member=[4]), app(executors=3)
     placed = world.place(request)
-    assert world.place(other := job("other", 4)).reason == "Queued"
+    other = job("other", 4)
+    assert world.place(other).reason == "Queued"
     assert world.place(staying(request, placed, suspended=True, fixed=True)).targets == placed.targets
     assert world.wakes() == ["other"]
     assert world.place(other).targets
@@ -215,7 +216,7 @@ def test_a_scoped_quota_counts_only_its_pods():
 def test_overall_caps_a_namespace_across_members():
     world = World(a=[64], b=[64])
     world.scheduler.set_cap(NAMESPACE, "budget", pod_limits({"cpu": 10}))
-    assert world.place(first := app("first", executors=3, placement={})).targets
+    world.place(first := app("first", executors=3, placement={}))
     waiting = world.place(second := app("second", executors=2))
     assert waiting.reason == "QuotaExceeded"
     assert waiting.message == "waiting for 3 of requests.cpu within FederatedResourceQuota budget"

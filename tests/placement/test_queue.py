@@ -39,7 +39,8 @@ def test_room_that_is_not_taken_up_goes_to_the_next():
 def test_small_workloads_pass_a_large_one_but_cannot_starve_it():
     world = World(member=[8])
     running = [job("old0", 3), job("old1", 3)]
-    assert submit(world, *running, large := job("large", 8), passer := job("passer", 2)) == ["old0", "old1", "passer"]
+    large, passer = job("large", 8), job("passer", 2)
+    assert submit(world, *running, large, passer) == ["old0", "old1", "passer"]
     for each in running:
         world.finish(each)
     decision = world.place(job("late", 2))
