@@ -86,6 +86,13 @@ class Room:
             return self.until_change(misfit.text, misfit.lack)
         return misfit
 
+    def unseatable(self, sized: Iterable[tuple[Component, Size]]) -> Misfit | None:
+        """Why not even empty nodes would take one pod of each component."""
+        for component, size in sized:
+            if not self.ceiling(size, beside=()):
+                return Misfit(_unseatable(self._nodes, component, size), Lack.EVER)
+        return None
+
     def until_change(self, text: str, lack: Lack) -> Misfit:
         return Misfit(text, lack, (self._ledger.openings,), self._ledger.openings() + 1)
 

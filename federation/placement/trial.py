@@ -90,6 +90,8 @@ class Trial:
                 return None
             if member.unusable:  # What the hub knows of its room is out of date.
                 return Misfit(member.unusable, Lack.EVER)
+        if not pods:  # As a schedule has none yet. It takes no room, but is of no use where they could never run.
+            return self.room(member).unseatable(self.sized(name))
         return self.room(member).misfit(pods, total) or self._kept_for_another(name)
 
     def roominess(self, member: Member) -> int:

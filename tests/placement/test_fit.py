@@ -48,6 +48,14 @@ def test_components_go_to_the_nodes_that_suit_them():
     assert "waiting for room for 1 of nvidia.com/gpu" in world.place(app("second", executor=executor)).message
 
 
+def test_a_schedule_holds_no_room_but_goes_where_its_pods_could_run():
+    world, request = World(a=[8], b=[16]), app(cpu=12)
+    world.run("b", "node0", cpu=16)
+    schedule = replace(request, components=[replace(each, replicas=0) for each in request.components])
+    assert list(shares(world.place(schedule))) == ["b"]
+    assert world.reserved("b") == 0
+
+
 def test_room_in_pieces_is_no_room():
     world = World(member=[4, 4])
     first, _ = world.run("member", "node0", cpu=2), world.run("member", "node1", cpu=2)
