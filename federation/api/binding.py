@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from federation.api.model import Condition, Model, Quantity, Root, Time
-from federation.api.objects import Kind, Obj, Ref, digest, shorten
+from federation.api.objects import Kind, Obj, Ref, digest, is_terminating, shorten
 from federation.api.policy import PurgeMode, Suspension, Terms
 from federation.api.resources import BINDING, CLUSTER_BINDING, Resource
 from federation.api.selectors import LabelSelector
@@ -233,7 +233,7 @@ class BindingStatus(Model):
     placed_by: str = ""
     """A hash of the placement that chose spec.clusters."""
     revision: str = ""
-    """A hash of the workload as the hub last saw it. A Lazy policy takes effect when it changes."""
+    """Under a Lazy policy, a hash of the workload as the hub last saw it. The policy takes effect when it changes."""
     last_scheduled_time: Time | None = None
     """When spec.clusters was last decided."""
     scheduler_observed_generation: int | None = None
@@ -255,6 +255,29 @@ class Binding(Root):
 
     def copy_in(self, member: str) -> CopyStatus | None:
         return next((entry for entry in self.status.aggregated_status if entry.cluster_name == member), None)
+
+
+STATES = ("Lost", "Failed", "Blocked", "Unhealthy", "Unknown", "Pending", "Running", "Healthy", "Succeeded")
+"""What a copy can be, worst first."""
+
+
+def copy_state(entry: Obj) -> str:
+    """An entry of `aggregatedStatus`, in one word."""
+    if "lastSeen" in entry:
+        return "Unknown"
+    state = entry.get("phase") or (entry.get("applied") and entry.get("health"))
+    return str(state) if state in STATES else "Blocked" if entry.get("appliedMessage") else "Pending"
+
+
+def state_of(binding: Obj) -> str:
+    """A workload in one word: its worst copy's state or, with none, why it has none."""
+    status = binding.get("status", {})
+    if is_terminating(binding):
+        return "Deleting"
+    if entries := status.get("aggregatedStatus"):
+        return min(map(copy_state, entries), key=STATES.index)
+    scheduled = next((each for each in status.get("conditions", ()) if each["type"] == SCHEDULED), None)
+    return "Pending" if scheduled is None else "Idle" if scheduled["status"] == "True" else str(scheduled["reason"])
 
 
 def binding_resource(namespace: str) -> Resource:

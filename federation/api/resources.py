@@ -18,6 +18,10 @@ class Resource(NamedTuple):
     def kind(self) -> Kind:
         return Kind.parse(self.api_version, self.kind_name)
 
+    @property
+    def crd_name(self) -> str:
+        return f"{self.plural}.{self.kind.group}"
+
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
         root = "apis" if "/" in self.api_version else "api"
         scope = ("namespaces", namespace) if namespace and self.namespaced else ()

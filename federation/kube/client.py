@@ -65,7 +65,9 @@ class Client:
             return await self.get(resource, namespace, name)
         return None
 
-    async def pages(self, resource: Resource, namespace: str = "", metadata_only: bool = False, /, **query: str) -> AsyncIterator[Obj]:
+    async def pages(
+        self, resource: Resource, namespace: str = "", metadata_only: bool = False, /, **query: str
+    ) -> AsyncIterator[Obj]:
         """A list, page by page. `query` takes `labelSelector` and `fieldSelector`."""
         query = {"limit": str(PAGE_SIZE), **query}
         accept = f"{_METADATA}List" if metadata_only else None
@@ -82,7 +84,9 @@ class Client:
     async def list(self, resource: Resource, namespace: str = "", **query: str) -> list[Obj]:
         return [item async for page in self.pages(resource, namespace, **query) for item in page["items"]]
 
-    async def watch(self, resource: Resource, namespace: str, since: str, metadata_only: bool = False, /, **query: str) -> AsyncIterator[Obj]:
+    async def watch(
+        self, resource: Resource, namespace: str, since: str, metadata_only: bool = False, /, **query: str
+    ) -> AsyncIterator[Obj]:
         """Events after a resource version, until the server ends the watch."""
         seconds = random.randint(WATCH_SECONDS * 2 // 3, WATCH_SECONDS)
         query |= {"watch": "1", "resourceVersion": since, "allowWatchBookmarks": "true"}
@@ -97,9 +101,9 @@ class Client:
     async def create(self, resource: Resource, obj: Obj, **query: str) -> Obj:
         return await self.request("POST", resource.path(obj["metadata"].get("namespace", "")), obj, query)
 
-    async def replace(self, resource: Resource, obj: Obj, subresource: str = "") -> Obj:
+    async def replace(self, resource: Resource, obj: Obj, subresource: str = "", **query: str) -> Obj:
         """Raises Conflict unless the object is still at the resource version that `obj` carries."""
-        return await self.request("PUT", resource.path(*key_of(obj), subresource), obj)
+        return await self.request("PUT", resource.path(*key_of(obj), subresource), obj, query)
 
     async def patch(self, resource: Resource, namespace: str, name: str, patch: Obj, subresource: str = "") -> Obj:
         """A JSON merge patch. A `uid` or `resourceVersion` in its metadata is a precondition."""

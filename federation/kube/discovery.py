@@ -27,44 +27,50 @@ class Discovery:
         """By API version and kind."""
         self.preferred: dict[Kind, Resource] = {}
         """Each kind in the version that the server prefers."""
+        self._stale = asyncio.Event()
+        self.crds = Informer(client, CRD, bool, self._crds_changed, on_sync=self._crds_changed, metadata_only=True)
+        self._served_crds: set[str] = set()
+
+    def lacks(self, kind: Kind) -> bool:
+        """Whether the server surely has no such kind. One that has just started leaves its CRDs out for a while."""
+        if kind in self.preferred or not self.resources or not self.crds.synced.is_set():
+            return False
+        return all(name in self._served_crds for _, name in self.crds.items if name.partition(".")[2] == kind.group)
 
     async def follow(self, on_change: Callable[[], object]) -> None:
         """Refresh when a CRD changes, and then ever more rarely, since discovery lags behind CRDs."""
-        changed = asyncio.Event()
-        crds = Informer(self._client, CRD, bool, lambda *_: changed.set(), on_sync=changed.set, metadata_only=True)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(crds.run())
+            tasks.create_task(self.crds.run())
             pause = 0.1
             while True:
-                changed.clear()
+                self._stale.clear()
                 try:
-                    if await self.refresh():
-                        on_change()
+                    await self.refresh()
+                    on_change()
                 except FederationError as error:
                     log.debug("discovery failed", cluster=self._client.name, error=str(error))
                 pause = min(pause * 4, _LONGEST_PAUSE)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), pause)
+                    await asyncio.wait_for(self._stale.wait(), pause)
                     pause = 0.1
                     await asyncio.sleep(pause)
 
-    async def refresh(self) -> bool:
-        """Returns whether anything changed."""
+    async def refresh(self) -> None:
         found = [
             resource
             for root in ("/api", "/apis")
             for group in (await self._client.request("GET", root, accept=_AGGREGATED)).get("items", ())
             for resource in _resources(group)
         ]
-        resources = {(resource.api_version, resource.kind_name): resource for resource in found}
-        if resources == self.resources:
-            return False
-        self.resources = resources
+        self.resources = {(resource.api_version, resource.kind_name): resource for resource in found}
         self.preferred = {resource.kind: resource for resource in reversed(found)}
-        return True
+        self._served_crds = {resource.crd_name for resource in found}
 
     def of(self, obj: Obj) -> Resource | None:
         return self.resources.get((obj["apiVersion"], obj["kind"]))
+
+    def _crds_changed(self, *_: object) -> None:
+        self._stale.set()
 
 
 def _resources(group: Obj) -> Iterator[Resource]:

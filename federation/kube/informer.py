@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
 
 import structlog
@@ -53,7 +53,11 @@ class Informer(Generic[T]):
         """Set while the cache follows the server: after a list, until the watch fails."""
         self.error = ""
         """Why the cache does not follow the server, where that is known."""
-        self._keep, self._on_change, self._on_sync = keep, on_change, on_sync
+        self.writing: set[Key] = set()
+        """The objects that a `write` is under way for. What `on_change` hears of them is likely its echo."""
+        self.on_sync = on_sync
+        self._keep, self._on_change = keep, on_change
+        self._lost_at = time.monotonic()
         self._namespace, self._selectors = namespace, selectors
         self._metadata_only = metadata_only
         self._versions: dict[Key, int] = {}
@@ -76,9 +80,22 @@ class Informer(Generic[T]):
                 self._written_while_listing.add(key_of(obj))
         return obj
 
+    async def write(self, key: Key, request: Awaitable[Obj]) -> tuple[Obj, bool]:
+        """Await a write and `store` its reply. Also returns whether someone else has changed the object since."""
+        self.writing.add(key)
+        try:
+            reply = self.store(await request)
+        finally:
+            self.writing.discard(key)
+        return reply, self._versions.get(key) != _version(reply)
+
+    @property
+    def failing_for(self) -> float:
+        return 0 if self.synced.is_set() else time.monotonic() - self._lost_at
+
     def resync(self) -> None:
         """Distrust the connection: drop it, and list again."""
-        self.synced.clear()
+        self._lose()
         if self._following and not self._following.expired():
             self._following.reschedule(0)
 
@@ -98,9 +115,14 @@ class Informer(Generic[T]):
                 self.error = str(error)
                 pause = error.retry_after if isinstance(error, ApiError) else 0
             self._following = self._written_while_listing = None
-            self.synced.clear()
+            self._lose()
             failures = 0 if time.monotonic() - started > 10 else failures + 1
             await asyncio.sleep(max(pause, min(0.05 * 2 ** min(failures, 8), 4) * random.uniform(0.5, 1)))
+
+    def _lose(self) -> None:
+        if self.synced.is_set():
+            self.synced.clear()
+            self._lost_at = time.monotonic()
 
     async def _list(self) -> None:
         """Every failure leads here rather than to a resumed watch: a restored etcd counts versions anew."""
@@ -118,7 +140,7 @@ class Informer(Generic[T]):
             self._remove(key)
         self._written_while_listing, self._position, self.error = None, position, ""
         self.synced.set()
-        self._on_sync()
+        self.on_sync()
 
     async def _watch(self) -> NoReturn:
         while True:
@@ -158,6 +180,8 @@ class Informer(Generic[T]):
             elif self.items.pop(key, None) is None:
                 return
             self._on_change(key, old, new)
+        except FederationError as error:
+            log.warning("invalid object", cluster=self.client.name, of=self.resource.plural, key=key, error=str(error))
         except Exception:  # One malformed object must not stop the watch for all the others.
             log.exception("cannot handle object", cluster=self.client.name, of=self.resource.plural, key=key)
 

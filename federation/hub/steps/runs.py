@@ -1,0 +1,230 @@
+"""Keeping the record of what each copy has done, so that no run happens twice."""
+
+import orjson
+
+from federation.api import marks
+from federation.api.binding import CopyStatus, Eviction, Phase, Run, Target
+from federation.api.errors import FederationError
+from federation.api.objects import Obj, annotations_of, is_terminating, timestamp
+from federation.hub.steps.copies import layout_of
+from federation.hub.steps.subject import Subject, View
+from federation.interpret.interpreter import Outcome
+
+STATUS_BYTES = 512 << 10
+"""What all the members' statuses may take up in one binding: a third of etcd's limit."""
+
+
+def open_record(subject: Subject) -> None:
+    """Give a batch workload its first run, and keep a run's parts as they were when it began."""
+    status, workload, interpreter = subject.binding.status, subject.workload, subject.interpreter
+    if not subject.batch:
+        return
+    if status.run is None or (subject.stays and not subject.binding.spec.clusters):
+        status.run = status.run or _run(subject)
+        status.run.inherited = interpreter.started(workload) or interpreter.outcome(workload) is not None
+    if not edited(subject):
+        status.run.spec_hash, status.run.generation = subject.reading.spec_hash, _generation(subject)
+    if status.run.parts:
+        subject.binding.spec.clusters = list(status.run.parts)
+
+
+def edited(subject: Subject) -> bool:
+    """Whether the user has asked for a new run."""
+    run = subject.binding.status.run
+    return run is not None and run.spec_hash != subject.reading.spec_hash and run.generation != _generation(subject)
+
+
+def begin_anew(subject: Subject) -> None:
+    """Start the record of a new run. The old one's copies must go first."""
+    binding = subject.binding
+    for task in binding.spec.graceful_eviction_tasks:
+        task.part, task.suppress_deletion, task.purge_mode = None, None, "Directly"
+    for target in binding.spec.clusters:
+        if (entry := subject.entry(target.name)).phase != "Stopped":
+            task = evict(subject, target.name, "NewRun", "the workload's spec was edited")
+            task.overlap |= entry.phase in ("Succeeded", "Failed")
+    binding.spec.clusters = []
+    binding.status.run = _run(subject)
+    binding.status.aggregated_status, binding.status.failovers, binding.status.inherited_labels = [], [], {}
+
+
+def evict(subject: Subject, member: str, reason: str, message: str, part: int | None = None) -> Eviction:
+    """Record that a member's copy must go. An exclusive workload's successor waits until it has."""
+    if (task := subject.binding.eviction_from(member)) is None:
+        task = Eviction(from_cluster=member, reason=reason, message=message, producer="federation", part=part)
+        task.creation_timestamp, task.purge_mode = timestamp(subject.now), "Directly"
+        task.overlap = accepts_overlap(subject, subject.view(member))
+        subject.binding.spec.graceful_eviction_tasks.append(task)
+    return task
+
+
+def accepts_overlap(subject: Subject, view: View) -> bool:
+    """Overlap is accepted only where the hub cannot make sure: a member that answers is waited for."""
+    taints = view.cluster.spec.taints if view.cluster else ()
+    forced = any(taint.key == marks.DRAIN_TAINT and taint.value == marks.FORCED for taint in taints)
+    return bool(view.trouble) and (forced or annotations_of(subject.workload).get(marks.ALLOW_OVERLAP) == "true")
+
+
+def adopt(subject: Subject) -> None:
+    """Take copies that the binding does not know of for what they are. The hub's record may be lost, or old."""
+    binding, run = subject.binding, subject.binding.status.run
+    if subject.finished or (binding.spec.clusters and not run):
+        return
+    placed = {target.name for target in binding.spec.clusters}
+    for member in subject.holders:
+        if member in placed or binding.eviction_from(member):
+            continue
+        copy = subject.view(member).copy
+        if not copy or not subject.owns(copy) or not subject.in_run(copy) or (is_terminating(copy) and not run):
+            continue
+        layout = layout_of(copy)
+        if (found := next((target for target in layout if target.name == member), None)) is None:
+            continue
+        if run is None:
+            binding.spec.clusters.append(found)
+        elif not binding.spec.clusters:
+            binding.spec.clusters = layout
+            # A part with no copy may have finished and been removed, so it counts as lost rather than as new.
+            binding.status.aggregated_status = [CopyStatus(cluster_name=t.name, phase="Running") for t in layout]
+            placed = {target.name for target in layout}
+        elif (recorded := _part(subject, found.part)) and _is_empty(subject, recorded.name):
+            restore_part(subject, recorded, member)
+        else:
+            continue
+        binding.status.admitted = binding.status.admitted or "adopted"
+        if run:
+            run.parts = list(binding.spec.clusters)
+
+
+def restore_part(subject: Subject, part: Target, member: str) -> None:
+    """Give a part to the member that really has it."""
+    spec, status = subject.binding.spec, subject.binding.status
+    spec.clusters = [each.model_copy(update={"name": member}) if each == part else each for each in spec.clusters]
+    status.aggregated_status = [entry for entry in status.aggregated_status if entry.cluster_name != part.name]
+    if status.run:
+        status.run.parts = list(spec.clusters)
+
+
+def observe(subject: Subject) -> None:
+    """Bring each member's entry up to date."""
+    for target in subject.targets:
+        entry, view = subject.entry(target.name), subject.view(target.name)
+        if (
+            entry.ended
+            or entry.phase == "Stopped"
+            or (subject.exclusive and subject.binding.eviction_from(target.name))
+        ):
+            continue
+        if not view.known:
+            if view.trouble:
+                entry.health, entry.last_seen = "Unknown", entry.last_seen or view.last_seen
+            continue
+        entry.last_seen = None
+        copy = subject.copy_in(view)
+        if copy and subject.in_run(copy):
+            reflect(subject, entry, copy)
+            if subject.batch:
+                _follow_run(subject, target, entry, view, copy)
+        elif entry.phase == "Running" and not view.copy:
+            _lose(entry)
+        else:
+            entry.status = entry.health = None
+
+
+def reflect(subject: Subject, entry: CopyStatus, copy: Obj) -> None:
+    try:
+        status, entry.health = subject.interpreter.status(copy), subject.interpreter.health(copy)
+    except FederationError as error:
+        status, entry.health = None, "Unknown"
+        subject.problems[entry.cluster_name] = str(error)
+    entry.status = status and _bounded(status, STATUS_BYTES // max(len(subject.binding.status.aggregated_status), 1))
+
+
+def succeeded_unseen(subject: Subject, view: View) -> bool:
+    """Whether the pod that decides the run has succeeded, whatever the copy's status says."""
+    return subject.interpreter.decisive_component(subject.workload) in view.succeeded
+
+
+def record_end(subject: Subject, entry: CopyStatus, copy: Obj, outcome: Outcome) -> None:
+    if subject.interpreter.outcome(copy) is not outcome:
+        copy = subject.interpreter.as_succeeded(copy)
+    reflect(subject, entry, copy)
+    phase: Phase = "Succeeded" if outcome is Outcome.SUCCEEDED else "Failed"
+    entry.phase, entry.applied, entry.applied_message = phase, True, ""
+
+
+def is_fixed(subject: Subject) -> bool:
+    """Whether a run may have begun. From then on its members and their shares stay as they are."""
+    run = subject.binding.status.run
+    if run is None or run.parts:
+        return run is not None
+
+    def untouched(target: Target) -> bool:
+        view = subject.view(target.name)
+        idle = subject.interpreter.suspended(view.copy) if view.copy else view.settled
+        return view.known and idle and not view.busy and subject.entry(target.name).phase is None
+
+    return not all(map(untouched, subject.binding.spec.clusters))
+
+
+def close_record(subject: Subject, retrying: bool) -> None:
+    """Fix the parts of a run once one has started, and finish the run once all have ended."""
+    binding, run = subject.binding, subject.binding.status.run
+    if run is None or run.finished_at:
+        return
+    entries = [subject.entry(target.name) for target in binding.spec.clusters]
+    if run.parts or any(entry.phase for entry in entries):
+        run.parts = list(binding.spec.clusters)
+    ended_before = run.inherited and subject.interpreter.outcome(subject.workload) is not None
+    if ended_before or (entries and all(entry.ended for entry in entries) and not retrying):
+        run.finished_at = timestamp(subject.now)
+    elif entries:
+        run.inherited = False
+
+
+def _follow_run(subject: Subject, target: Target, entry: CopyStatus, view: View, copy: Obj) -> None:
+    removed = view.copy is None or is_terminating(copy)
+    outcome = subject.interpreter.outcome(copy)
+    if removed and succeeded_unseen(subject, view):
+        outcome = Outcome.SUCCEEDED
+    if outcome:
+        record_end(subject, entry, copy, outcome)
+    elif entry.phase or view.pods or subject.interpreter.started(copy):
+        entry.phase = "Running"
+        if removed:
+            _lose(entry)
+    elif removed:
+        evict(subject, target.name, "Removed", "it was deleted in the member before it started", target.part)
+
+
+def _lose(entry: CopyStatus) -> None:
+    entry.phase, entry.health, entry.applied = "Lost", "Unhealthy", False
+    entry.applied_message = f"the copy in {entry.cluster_name} was removed before it finished"
+
+
+def _part(subject: Subject, number: int) -> Target | None:
+    return next((target for target in subject.binding.spec.clusters if target.part == number), None)
+
+
+def _is_empty(subject: Subject, member: str) -> bool:
+    view = subject.view(member)
+    return not view.copy and not view.busy and subject.entry(member).phase != "Succeeded"
+
+
+def _run(subject: Subject) -> Run:
+    return Run(id=subject.reading.spec_hash, spec_hash=subject.reading.spec_hash, generation=_generation(subject))
+
+
+def _generation(subject: Subject) -> int:
+    return int(subject.workload["metadata"].get("generation", 0))
+
+
+def _bounded(status: Obj, limit: int) -> Obj:
+    """The status without its largest fields, if it is too large with them."""
+    if len(orjson.dumps(status)) <= limit:
+        return status
+    kept: Obj = {}
+    for size, field in sorted((len(field) + len(orjson.dumps(value)), field) for field, value in status.items()):
+        if (limit := limit - size) >= 0:
+            kept[field] = status[field]
+    return kept
