@@ -151,6 +151,13 @@ async def test_what_the_cluster_refuses_fails_the_submission(member1, namespace)
     assert (await reread(member1, theirs))["metadata"]["uid"] == theirs["metadata"]["uid"]
 
 
+async def test_an_unknown_field_of_a_template_is_a_warning(member1, namespace):
+    misplaced = {"template": {"spec": {"securityContext": {"allowPrivilegeEscalation": False}}}}
+    await reaches(member1, await create(member1, spark_application(namespace, driver=misplaced)), "COMPLETED")
+    [event] = await eventually(lambda: member1.list(EVENT, namespace, fieldSelector="reason=FieldHasNoEffect"))
+    assert "spec.securityContext.allowPrivilegeEscalation" in event["message"]
+
+
 async def test_a_terminating_application_loses_its_pods_and_gets_no_more(member1, namespace):
     application = spark_application(namespace, run_seconds="forever", restartPolicy={"type": "Always"})
     application["metadata"]["finalizers"] = ["example.com/hold"]
@@ -165,7 +172,8 @@ async def test_a_terminating_application_loses_its_pods_and_gets_no_more(member1
 
 async def test_executors_get_their_memory_limit(member1, namespace):
     limit = {"memoryLimit": "2g"}
-    await create(member1, spark_application(namespace, run_seconds="forever", driver=limit, executor=limit))
+    # The executor stays pending, since the kubelet stand-in does not offer to resize a running pod.
+    await create(member1, spark_application(namespace, run_seconds="forever", driver=limit, executor=limit | NOWHERE))
 
     def limited(found):
         return [pod["spec"]["containers"][0]["resources"]["limits"]["memory"] for pod in found] == ["2Gi"] * 2

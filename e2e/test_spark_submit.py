@@ -117,9 +117,9 @@ CASES = {
         {
             "sparkConf": {
                 "spark.driver.port": "7000",
-                "spark.blockManager.port": "7001",
+                "spark.driver.blockManager.port": "7001",
                 "spark.ui.port": "4050",
-                "spark.local.dir": "/a,/b",
+                "spark.local.dir": "/spill",
                 "spark.driver.memoryOverheadFactor": "0.6",
                 "spark.driver.resource.gpu.amount": "2",
                 "spark.driver.resource.gpu.vendor": "nvidia.com",
@@ -159,12 +159,12 @@ ONLY_THEIRS = re.compile(r"spark\.app\.submitTime|waitAppCompletion|driver\.podT
 @pytest.fixture
 async def spark_submit(planes):
     """Calls spark-submit's own entry point, in one JVM for all the cases."""
-    jars = Path(pyspark.__file__).with_name("jars")
+    jars, kubeconfig = Path(pyspark.__file__).with_name("jars"), planes.members["member1"].kubeconfig
     port, token, process = await asyncio.to_thread(
         launch_gateway,
         jarpath=str(next(jars.glob("py4j-*.jar"))),
         classpath=f"{jars}/*",
-        javaopts=[f"-Dkubeconfig={planes.members['member1'].kubeconfig}", "-XX:TieredStopAtLevel=1"],
+        javaopts=[f"-Dkubeconfig={kubeconfig}", "-DHADOOP_USER_NAME=spark", "-XX:TieredStopAtLevel=1"],
         java_path=str(await tools.java_home() / "bin/java"),
         die_on_exit=True,
         enable_auth=True,
@@ -202,7 +202,9 @@ async def submitted(client, namespace, pod_name):
     settings = parse_properties(files.pop("spark.properties"))
     files.pop(f"{K}namespace", None)  # spark-submit adds this key, and mounts nothing from it.
 
-    spec, main = pod["spec"], pod["spec"]["containers"][0]
+    spec = pod["spec"]
+    spec["containers"] = by_name(spec["containers"])  # Spark's comes last in theirs, and first in ours.
+    [main] = [each for each in spec["containers"].values() if "args" in each]
     main["volumeMounts"], main["env"] = by_name(main["volumeMounts"]), by_name(main["env"])
     spec["volumes"] = by_name(spec["volumes"])
     found = {

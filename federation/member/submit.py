@@ -9,6 +9,7 @@ from federation.spark.driver import Submission
 from federation.spark.observed import FINALIZER
 
 _QUOTA_NOT_COUNTED_YET = "status unknown for quota"
+_UNKNOWN_FIELDS = "strict decoding error: "
 
 
 class Rejected(FederationError):
@@ -54,8 +55,7 @@ class Submitter:
         """The new object, or the one that has its name."""
         body = {"apiVersion": resource.api_version, "kind": resource.kind_name, **obj}
         try:
-            # Our CRDs leave Kubernetes' own types open, so this is where a misspelt field is caught.
-            return await self._client.create(resource, body, fieldValidation="Strict")
+            return await self._create(resource, body)
         except (Conflict, Forbidden, Refused, NotFound) as error:
             # Quotas and port allocation come first, so even an object that exists can be refused for other reasons.
             if found := await self._find(resource, obj):
@@ -63,6 +63,17 @@ class Submitter:
             if isinstance(error, Conflict) or _QUOTA_NOT_COUNTED_YET in str(error):
                 raise
             raise Rejected(f"cannot create {resource.kind_name} {obj['metadata']['name']}: {error}") from None
+
+    async def _create(self, resource: Resource, obj: Obj) -> Obj:
+        """Our CRDs leave Kubernetes' own types open, so this is where a misspelt field is caught."""
+        try:
+            return await self._client.create(resource, obj, fieldValidation="Strict")
+        except Refused as error:
+            unknown = str(error).partition(_UNKNOWN_FIELDS)[2]
+            if not (unknown and resource is POD and self._submission.lenient):
+                raise
+        self._submission.warnings.append(f"the driver pod was created without what pods do not have: {unknown}")
+        return await self._client.create(resource, obj, fieldValidation="Ignore")
 
     async def _find(self, resource: Resource, obj: Obj) -> Obj | None:
         try:

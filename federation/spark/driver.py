@@ -52,6 +52,8 @@ class Submission:
     """To create in this order, after the pod. It mounts the last, so it starts only when all exist."""
     labels: dict[str, str]
     warnings: list[str] = field(default_factory=list)
+    lenient: bool = False
+    """Whether a field that pods do not have is a warning, and not an error."""
 
 
 def build(app: Application, identity: Identity, default_account: str = "") -> Submission:
@@ -113,10 +115,9 @@ def _expanded(app: Application, kind: str, identity: Identity) -> dict[str, str]
 
 def _ports(app: Application) -> dict[str, int]:
     settings = app.settings
-    blocks = settings.first("spark.driver.blockManager.port", "spark.blockManager.port")
     return {
         "driver-rpc-port": settings.whole("spark.driver.port", 7078),
-        "blockmanager": settings.whole(blocks, 7079),
+        "blockmanager": settings.whole("spark.driver.blockManager.port", 7079),
         "spark-ui": settings.whole("spark.ui.port", 4040),
     }
 
@@ -172,7 +173,7 @@ def _launch_command(app: Application, identity: Identity, container: Obj, ports:
     listening = [{"name": name, "containerPort": port, "protocol": "TCP"} for name, port in ports.items() if port]
     extend(container, "ports", listening)
 
-    values = {"SPARK_USER": "spark", "SPARK_APPLICATION_ID": identity.app_id}
+    values = {"SPARK_USER": app.proxy_user or "spark", "SPARK_APPLICATION_ID": identity.app_id}
     values |= settings.under("spark.kubernetes.driverEnv.")
     if app.language == "python":
         for name, keys in (("PYSPARK_PYTHON", ["python"]), ("PYSPARK_DRIVER_PYTHON", ["driver.python", "python"])):
@@ -244,6 +245,8 @@ def _settle(app: Application, identity: Identity, service: str, ports: dict[str,
     settings.setdefault("spark.master", "k8s://https://kubernetes.default.svc:443")
     # The driver cannot tell that it was submitted as Python or R, and would give its executors the JVM's factor.
     settings[OVERHEAD_FACTOR] = str(overhead_factor(app))
+    if hadoop := settings.get("spark.kubernetes.hadoop.configMapName"):
+        settings["spark.kubernetes.executor.hadoopConfigMapName"] = hadoop
     jars = settings.listed("spark.jars")
     if app.language == "java" and app.main_file not in (NO_FILE, *jars):
         settings["spark.jars"] = ",".join([*jars, app.main_file])

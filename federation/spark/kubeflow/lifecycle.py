@@ -111,6 +111,8 @@ class KubeflowLifecycle(Lifecycle):
         exposed = exposure(application, app["spec"], identity, self.options)
         submission = build(application, identity, self.options.default_service_account)
         submission.companions[:0] = exposed
+        # The Kubeflow operator drops a template's unknown fields, so working manifests have them.
+        submission.lenient = bool(dig(app, "spec", "driver", "template"))
         return submission
 
     def submitted(self, app: Obj, driver: Pod, companions: Sequence[Obj], now: float) -> Step:

@@ -1,0 +1,43 @@
+"""Reading placement from a binding, and changing members for the length of a test."""
+
+from contextlib import asynccontextmanager
+
+from e2e.workloads import bound
+from federation.api.objects import dig
+from federation.api.resources import CLUSTER
+
+
+def shares(binding):
+    """By member, the replicas or the executors."""
+    return {
+        each["name"]: next((c["replicas"] for c in each.get("components", ()) if c["name"] == "executor"), None)
+        or each.get("replicas")
+        for each in binding["spec"].get("clusters", ())
+    }
+
+
+async def placed(hub, workload):
+    """Wait until the workload has members, and return its shares."""
+    __tracebackhide__ = True
+    return shares(await bound(hub, workload, shares))
+
+
+async def waits(hub, workload, reason):
+    """Wait until the workload is not scheduled for this reason, and return the message."""
+    __tracebackhide__ = True
+
+    def message(binding):
+        conditions = dig(binding, "status", "conditions", default=())
+        wanted = ("Scheduled", "False", reason)
+        return next((c["message"] for c in conditions if (c["type"], c["status"], c["reason"]) == wanted), None)
+
+    return message(await bound(hub, workload, message))
+
+
+@asynccontextmanager
+async def cluster_with(hub, member, **spec):
+    await hub.patch(CLUSTER, "", member, {"spec": spec})
+    try:
+        yield
+    finally:
+        await hub.patch(CLUSTER, "", member, {"spec": dict.fromkeys(spec)})
