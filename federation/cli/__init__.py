@@ -14,6 +14,19 @@ COMMANDS = {
     "hub": "hub:hub",
     "operator": "operator:operator",
     "interpret": "interpret:interpret",
+    "join": "membership:join",
+    "unjoin": "membership:unjoin",
+    "cordon": "maintenance:cordon",
+    "uncordon": "maintenance:uncordon",
+    "drain": "maintenance:drain",
+    "validate": "authoring:validate",
+    "plan": "authoring:plan",
+    "get": "fleet:get",
+    "explain": "fleet:explain",
+    "logs": "workloads:logs",
+    "suspend": "workloads:suspend",
+    "resume": "workloads:resume",
+    "dashboard": "dashboard:dashboard",
 }
 """Each command's module in this package, and its name there."""
 
