@@ -1,0 +1,1 @@
+"""Bringing members into the fleet, and taking them out of service."""
