@@ -50,9 +50,19 @@ async def eventually(probe, condition=bool, timeout=30):
             with suppress(KeyError, TypeError):
                 del value["metadata"]["managedFields"]
             last = f"Last value: {pprint.pformat(value, width=120)}" + (f"\nLast error: {problem!r}" if problem else "")
-            pytest.fail(f"Still not so after {timeout} s.\n{last}\n{_logs()}")
+            pytest.fail(f"Still not so after {timeout} s.\n{last}\n{await _bindings()}\n{_logs()}")
         await asyncio.sleep(pause)
         pause = min(pause * 1.5, 0.25)
+
+
+async def _bindings():
+    """The newest bindings, which are most likely the failing test's."""
+    found = []
+    for sandbox in watched:
+        with suppress(FederationError):
+            found += await sandbox.hub.client.list(resources.BINDING)
+    newest = sorted(found, key=lambda binding: int(binding["metadata"]["resourceVersion"]))[-2:]
+    return "\n".join(f"--- binding {key_of(each)}\n{each['spec']}\n{each.get('status')}" for each in newest)
 
 
 def _logs():

@@ -76,7 +76,10 @@ async def test_placement_sizes_a_workload_after_its_overrides(hub, namespace):
     web = deployment(namespace)
     larger_than_a_node = plain("/spec/template/spec/containers/0/resources/requests/cpu", "1000")
     groups = [{"affinityName": name, "clusterNames": [name]} for name in ("member1", "member2")]
-    placing = policy(web, placement={"clusterAffinities": groups}, dependentOverrides=["change"])
+    by_room = {"replicaSchedulingType": "Divided", "replicaDivisionPreference": "Aggregated"}
+    placing = policy(
+        web, placement={"clusterAffinities": groups, "replicaScheduling": by_room}, dependentOverrides=["change"]
+    )
     change = override(web, "member1", plaintext=larger_than_a_node)
     # The hub is known to have read an override once another workload shows it.
     witness = config_map(namespace)

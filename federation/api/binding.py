@@ -222,6 +222,8 @@ class BindingStatus(Model):
     """Each member's copy."""
     summary: str = ""
     """The members and the state, in a few words."""
+    suspended: bool = False
+    """Whether the workload's own spec suspends it."""
     run: Run | None = None
     """The present run of a batch workload."""
     failovers: list[Abandoned] = []
@@ -259,6 +261,8 @@ class Binding(Root):
 
 STATES = ("Lost", "Failed", "Blocked", "Unhealthy", "Unknown", "Pending", "Running", "Healthy", "Succeeded")
 """What a copy can be, worst first."""
+SUSPENDED = "Suspended"
+_AT_WORK = ("Unhealthy", "Pending", "Running", "Healthy")
 
 
 def copy_state(entry: Obj) -> str:
@@ -275,7 +279,8 @@ def state_of(binding: Obj) -> str:
     if is_terminating(binding):
         return "Deleting"
     if entries := status.get("aggregatedStatus"):
-        return min(map(copy_state, entries), key=STATES.index)
+        worst = min(map(copy_state, entries), key=STATES.index)
+        return SUSPENDED if status.get("suspended") and worst in _AT_WORK else worst
     scheduled = next((each for each in status.get("conditions", ()) if each["type"] == SCHEDULED), None)
     return "Pending" if scheduled is None else "Idle" if scheduled["status"] == "True" else str(scheduled["reason"])
 

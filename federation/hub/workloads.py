@@ -65,9 +65,10 @@ class Workloads:
     async def write_status(self, workload: Obj, status: Obj) -> Obj:
         informer = self._informers[Kind.of(workload)]
         subresource = "status" if informer.resource.has_status else ""
-        request = self._hub.replace(
-            informer.resource, workload | {"status": status}, subresource, fieldValidation="Ignore"
-        )
+        body = workload | {"status": status}
+        if not status:  # A schema can require fields of any status that is there.
+            del body["status"]
+        request = self._hub.replace(informer.resource, body, subresource, fieldValidation="Ignore")
         reply, superseded = await informer.write(key_of(workload), request)
         if superseded:
             self._wake(Ref.of(workload))

@@ -44,6 +44,7 @@ def attach(binding: Binding, workload: Obj, server: str) -> None:
     if (binding.spec.resource.uid, binding.spec.resource.api_version) != (_uid(workload), workload["apiVersion"]):
         binding.spec.resource = _reference(workload)
     binding.metadata.annotations[marks.SERVER] = server
+    binding.metadata.labels[f"{binding.kind.lower()}.karmada.io/permanent-id"] = _uid(workload)
     binding.metadata.owner_references = [owner_reference(workload | {"metadata": {"uid": ""} | workload["metadata"]})]
 
 

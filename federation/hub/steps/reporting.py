@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from federation.api.binding import FULLY_APPLIED, SCHEDULED, Binding, CopyStatus, copy_state
+from federation.api.binding import FULLY_APPLIED, SCHEDULED, SUSPENDED, Binding, CopyStatus, copy_state
 from federation.api.model import find_condition
 from federation.api.objects import Obj, dig, seconds_of
 from federation.hub.steps import runs
@@ -20,6 +20,7 @@ _ALARMING = {"Invalid", STAYS_ON_HUB, "AlreadyStarted", "WaitingToMove", "Confli
 def summarise(subject: Subject) -> None:
     status = subject.binding.status
     entries = status.aggregated_status = [subject.entry(target.name) for target in subject.targets]
+    status.suspended = subject.reading.suspended and not subject.finished
     scheduled = find_condition(status.conditions, SCHEDULED)
     if not entries:
         status.conditions = [condition for condition in status.conditions if condition.type != FULLY_APPLIED]
@@ -35,6 +36,7 @@ def summarise(subject: Subject) -> None:
         copy_state(entry.model_dump(by_alias=True, exclude_none=True, exclude={"status"})) for entry in entries
     )
     state = ", ".join(name if len(states) == 1 else f"{count} {name}" for name, count in states.items())
+    state = SUSPENDED if status.suspended else state
     members = [entry.cluster_name for entry in entries]
     status.summary = f"{state} in {', '.join(members) if len(members) <= _NAMED_MEMBERS else f'{len(members)} members'}"
 
