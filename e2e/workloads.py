@@ -88,11 +88,17 @@ def applied(binding):
     return any((each["type"], each["status"]) == ("FullyApplied", "True") for each in binding["status"]["conditions"])
 
 
-async def define(kind, *clients):
+async def define(kind, *clients, status=True):
     """Install the kind KIND.example.com, which takes any fields."""
     plural = f"{kind.lower()}s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {"name": "v1", "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
+    version = {
+        "name": "v1",
+        "served": True,
+        "storage": True,
+        "schema": schema,
+        "subresources": {"status": {}} if status else {},
+    }
     spec = {"group": "example.com", "scope": "Namespaced", "names": {"kind": kind, "plural": plural}}
     crd = manifest(CRD.api_version, CRD.kind_name, "", f"{plural}.example.com", spec=spec | {"versions": [version]})
     for client in clients:
