@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from federation.api.objects import Obj
 from federation.sandbox.kubelet.pod import Pod, first
@@ -35,7 +35,11 @@ class Container:
         self._paths = re.compile(rf"(?<![\w.-])(?:{paths})(?![\w.-])")
 
     def moved(self, text: str) -> str:
-        return self._paths.sub(lambda found: str(self._places[found[0]]), text)
+        def place(found: re.Match[str]) -> str:
+            path = str(self._places[found[0]])
+            return quote(path) if text.endswith("://", 0, found.start()) else path
+
+        return self._paths.sub(place, text)
 
     async def prepare(self) -> None:
         self.home.mkdir(parents=True, exist_ok=True)
