@@ -1,0 +1,1 @@
+"""The fleet as people read it. The commands and the dashboard both show these records."""
