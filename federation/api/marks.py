@@ -2,6 +2,7 @@
 
 DOMAIN = "kube-federation.dev"
 SYSTEM_NAMESPACE = "federation-system"
+HUB_LEASE = "federation-hub"
 MANAGED_BY = f"{DOMAIN}/hub"
 """A Job's `spec.managedBy` that keeps the hub cluster's own Job controller away from it."""
 

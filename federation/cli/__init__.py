@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from federation.api.errors import FederationError
+from federation.cli.terminal import printable
 
 COMMANDS = {
     "demo": "sandbox:demo",
@@ -50,7 +51,7 @@ class _Commands(click.Group):
             while isinstance(cause, ExceptionGroup):
                 cause = cause.exceptions[0]
             if isinstance(cause, FederationError):
-                raise click.ClickException(str(cause)) from None
+                raise click.ClickException(printable(str(cause), keep="\n")) from None
             raise
 
 
