@@ -9,6 +9,7 @@ from federation.api.objects import Obj
 from federation.api.selectors import Taint
 
 READY = "Ready"
+OPERATOR_READY = "OperatorReady"
 
 
 class SecretReference(Model):
@@ -62,6 +63,8 @@ class ClusterSpec(Checked):
     """Taints that keep workloads away unless their policy tolerates them."""
     node_shapes: list[NodeShape] = []
     """Nodes that the member can add, which count as room."""
+    spark_operator: Literal["Own", "Managed"] = "Own"
+    """Managed has the hub run a Spark operator in the member, for each API that none serves there yet."""
     resource_models: list[Obj] = []
     """Not supported: the hub fits workloads to the real nodes."""
 
@@ -108,7 +111,7 @@ class ResourceSummary(Model):
 
 class ClusterStatus(Model):
     conditions: list[Condition] = []
-    """Ready says whether the member takes workloads."""
+    """Ready says whether the member takes workloads, and OperatorReady whether a Managed one takes Spark's."""
     last_seen: Time | None = None
     """When a member that is not Ready last answered."""
     kubernetes_version: str = ""

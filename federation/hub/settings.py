@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from federation.api.marks import SYSTEM_NAMESPACE
+from federation.api.operator import OperatorPods
 
 HubKind = Literal["auto", "ordinary", "dedicated"]
 
@@ -17,3 +18,5 @@ class Settings:
     namespace: str = SYSTEM_NAMESPACE
     kind: HubKind = "auto"
     eviction_rate: float = 20
+    operator: OperatorPods | None = None
+    """Without it, the hub installs no operator anywhere."""

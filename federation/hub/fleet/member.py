@@ -7,11 +7,13 @@ from typing import Any
 
 from federation.api.cluster import Cluster
 from federation.api.objects import Kind, Ref
+from federation.api.operator import OperatorPods
 from federation.hub.capacity import Capacity
 from federation.hub.fleet.courier import Courier
 from federation.hub.fleet.inventory import Inventory, Trace
 from federation.hub.fleet.link import DOWN_AFTER, Link
 from federation.hub.fleet.namespaces import Namespaces
+from federation.hub.fleet.operator import ManagedOperator
 from federation.hub.steps.subject import View
 from federation.interpret.registry import Interpreters
 from federation.kube.client import Client
@@ -39,6 +41,7 @@ class Surroundings:
     vet: Callable[[str, str], None]
     on_change: "Callable[[Member], None]"
     """Called when anything may have changed in how far a member is known, or usable."""
+    operator: OperatorPods | None = None
 
 
 class Member:
@@ -50,7 +53,8 @@ class Member:
         self.link = Link(around.hub, cluster, lambda identity: around.vet(self.name, identity), self._probed)
         client = self.link.client
         self.inventory = Inventory(client, around.identity, around.tasks, self._copy_changed, self._listed)
-        self.namespaces = Namespaces(client, around.namespaces, around.identity)
+        self.operator = ManagedOperator(client, around.operator, lambda: self.cluster, self._changed)
+        self.namespaces = Namespaces(client, around.namespaces, around.identity, self.operator.welcome)
         self.courier = Courier(self.link, self.inventory, self.namespaces, around.wake)
         self.capacity = Capacity(self.name, client, around.scheduler, around.interpreters, self._pod_changed)
         for informer in self.capacity.informers:
@@ -88,7 +92,8 @@ class Member:
         )
 
     def knows(self, kind: Kind) -> bool:
-        return self.link.answering and not self._was_down and self._pods_known and self.inventory.knows(kind)
+        current = self.link.answering and not self._was_down and self._pods_known
+        return current and self.operator.surveyed and self.inventory.knows(kind)
 
     def trouble(self, kind: Kind | None = None) -> str:
         """Why the member, or its copies of a kind, have been out of sight for long enough to say so."""
@@ -110,9 +115,10 @@ class Member:
         return "" if self._measured and not self.trouble() else "is not Ready"
 
     def serves(self, api_version: str, kind: str) -> str:
-        return (
-            "" if (api_version, kind) in self.inventory.discovery.resources else f"does not serve {api_version} {kind}"
-        )
+        if objection := self.operator.objection(Kind.parse(api_version, kind).group):
+            return objection
+        served = (api_version, kind) in self.inventory.discovery.resources
+        return "" if served else f"does not serve {api_version} {kind}"
 
     def follow(self) -> None:
         self.inventory.follow(self._around.versions)
@@ -123,19 +129,21 @@ class Member:
         return all(informer.synced.is_set() for informer in self.capacity.informers)
 
     def _informers(self) -> list[Informer[Any]]:
-        return [*self.capacity.informers, *self.inventory.informers.values(), self.inventory.discovery.crds]
+        copies = self.inventory.informers.values()
+        return [*self.capacity.informers, *copies, self.inventory.discovery.crds, *self.operator.informers]
 
     def _probed(self) -> None:
         if self.link.answering and not self._watching:
             self._watching = True
             work = self.inventory.discovery.follow(self.follow), self.namespaces.run(), self.courier.queue.run()
             watches = (informer.run() for informer in self.capacity.informers)
-            self._running += [self._around.tasks.create_task(each) for each in (*work, *watches)]
+            self._running += [self._around.tasks.create_task(each) for each in (*work, self.operator.run(), *watches)]
         elif self._was_down and not self.link.trouble:
             # Connections that outlived an outage may be dead without having said so.
             for informer in self._informers():
                 informer.resync()
         self._was_down = bool(self.link.trouble)
+        self.operator.look()
         self._changed()
 
     def _listed(self) -> None:
@@ -143,7 +151,7 @@ class Member:
         self._changed()
 
     def _changed(self) -> None:
-        self._measured |= self._pods_known and bool(self.inventory.discovery.resources)
+        self._measured |= self._pods_known and self.operator.surveyed and bool(self.inventory.discovery.resources)
         self._around.on_change(self)
 
     def _copy_changed(self, ref: Ref, present: bool) -> None:

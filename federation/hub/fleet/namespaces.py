@@ -1,6 +1,7 @@
 """The namespaces that the hub makes in one member, when a copy first needs them."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from federation.api import marks
@@ -20,9 +21,13 @@ def pod_security(namespace: Obj) -> dict[str, str]:
 class Namespaces:
     """They have the Pod Security labels of the hub's, and are never deleted, since others may use them too."""
 
-    def __init__(self, client: Client, on_hub: Informer[dict[str, str]], hub: str) -> None:
+    def __init__(
+        self, client: Client, on_hub: Informer[dict[str, str]], hub: str, welcome: Callable[[Obj], Awaitable[None]]
+    ) -> None:
         """`on_hub` caches `pod_security` of the hub's namespaces."""
         self._client, self._on_hub, self._hub = client, on_hub, hub
+        self.welcome = welcome
+        """Gives a copy's namespace what the copy needs there. Raises NotFound if there is no such namespace."""
         self.queue: WorkQueue[str] = WorkQueue(f"namespaces/{client.name}", self._follow, workers=1)
         self._made = Informer(
             client,
