@@ -1,8 +1,9 @@
 """Files, folders and standard input, read as kubectl reads them."""
 
 import json
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,19 +13,21 @@ import yaml
 
 from federation.api.dialect import Document, Malformed, load_documents
 from federation.api.errors import FederationError
-from federation.api.objects import dig
+from federation.api.objects import Obj, dig
 
 MAX_BYTES = 16 << 20
+_TOO_LARGE = f"it is larger than {MAX_BYTES >> 20} MiB; split it"
 _SUFFIXES = (".json", ".yaml", ".yml")
 
 
 class FileError(FederationError):
     """A fault in a file, with its line where that is known."""
 
-    def __init__(self, file: str, line: int | None, cause: str) -> None:
-        super().__init__(f"{file}:{line}: {cause}" if line else f"{file}: {cause}")
+    def __init__(self, file: str, line: int | None, cause: str, field: str = "") -> None:
+        super().__init__(": ".join(filter(None, (f"{file}:{line}" if line else file, field, cause))))
         self.file = file
         self.line = line
+        self.field = field
         self.cause = cause
 
 
@@ -40,6 +43,7 @@ class Manifest:
 
     def line(self, field: str = "") -> int:
         """The line of a field such as `spec.rules[0].name`, or of as much of that path as the file has."""
+        field = re.sub(r"\[(?!\d+\])(.*?)\]", r".\1", field)  # A key may be written as in labels[app].
         rest, node = f"{self.within}.{field}".strip("."), _nodes(self.document.text)
         offset = 0
         while rest and node:
@@ -51,7 +55,7 @@ class Manifest:
         return self.document.line + offset
 
     def error(self, field: str, cause: str) -> FileError:
-        return FileError(self.file, self.line(field), f"{field}: {cause}" if field else cause)
+        return FileError(self.file, self.line(field), cause, field)
 
 
 def read_manifests(sources: Iterable[str], recursive: bool = False) -> list[Manifest]:
@@ -83,48 +87,71 @@ def read_file(file: str) -> list[Manifest]:
             with Path(file).open("rb") as stream:
                 data = stream.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
-            raise FileError(name, None, f"it is larger than {MAX_BYTES >> 20} MiB; split it")
-        return [Manifest(each.value, name, each) for each in load_documents(data.decode(json.detect_encoding(data)))]
+            raise FileError(name, None, _TOO_LARGE)
+        return read_text(data.decode(json.detect_encoding(data)), name)
     except OSError as error:
         raise FileError(name, None, error.strerror or str(error)) from None
     except UnicodeDecodeError as error:
         raise FileError(name, data.count(b"\n", 0, error.start) + 1, "it is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_text(text: str, name: str) -> list[Manifest]:
+    """The documents of a text that goes by this name in messages."""
+    if len(text) > MAX_BYTES:
+        raise FileError(name, None, _TOO_LARGE)
+    try:
+        return [Manifest(each.value, name, each) for each in load_documents(text.removeprefix("\ufeff"))]
     except Malformed as error:
         raise FileError(name, error.line, error.cause) from None
 
 
-def objects_in(manifest: Manifest) -> Iterator[Manifest]:
-    """The object that a document holds, or the items if it is a List."""
+def _refuse(error: FileError) -> None:
+    raise error
+
+
+def objects_in(manifest: Manifest, on_fault: Callable[[FileError], None] = _refuse) -> Iterator[Manifest]:
+    """The object that a document holds, or the items if it is a List. One that has a fault is left out."""
     obj = manifest.obj
-    if not isinstance(obj, dict):
-        raise manifest.error("", "expected a Kubernetes object, with apiVersion, kind and metadata")
-    for key in ("apiVersion", "kind"):
-        if not isinstance(obj.get(key), str) or not obj[key]:
-            raise manifest.error(key, "it is missing, or is not a string")
-    if obj["kind"].endswith("List") and "items" in obj:
-        if not isinstance(items := obj["items"] or [], list):
-            raise manifest.error("items", "expected a list")
+    if faults := list(_faults(obj)):
+        for field, cause in faults:
+            on_fault(manifest.error(field, cause))
+    elif _is_list(obj):
         # The API server leaves the kind out of the items of a PodList and the like.
         implied = {"apiVersion": obj["apiVersion"], "kind": obj["kind"].removesuffix("List")}
-        for index, item in enumerate(items):
+        for index, item in enumerate(obj["items"] or ()):
             item = implied | item if isinstance(item, dict) and implied["kind"] else item
-            yield from objects_in(Manifest(item, manifest.file, manifest.document, f"{manifest.within}.items[{index}]"))
+            within = f"{manifest.within}.items[{index}]"
+            yield from objects_in(Manifest(item, manifest.file, manifest.document, within), on_fault)
     else:
-        _check_metadata(manifest)
         yield manifest
 
 
-def _check_metadata(manifest: Manifest) -> None:
+def _is_list(obj: Obj) -> bool:
+    return str(obj.get("kind")).endswith("List") and "items" in obj
+
+
+def _faults(obj: Any) -> Iterator[tuple[str, str]]:
+    if not isinstance(obj, dict):
+        yield "", "expected a Kubernetes object, with apiVersion, kind and metadata"
+        return
+    for key in ("apiVersion", "kind"):
+        if not isinstance(obj.get(key), str) or not obj[key]:
+            miswritten = next((each for each in obj if each != key and each.lower() == key.lower()), None)
+            yield (
+                key,
+                f"it is missing; write {key}, not {miswritten}" if miswritten else "it is missing, or is not a string",
+            )
+    if _is_list(obj) and not isinstance(obj["items"] or [], list):
+        yield "items", "expected a list"
+    texts = {key: dig(obj, "metadata", key) for key in ("name", "generateName", "namespace", "uid", "resourceVersion")}
     for path in (("metadata",), ("metadata", "labels"), ("metadata", "annotations")):
-        if not isinstance(dig(manifest.obj, *path, default={}), dict):
-            raise manifest.error(".".join(path), "expected a mapping")
-    metadata = manifest.obj.get("metadata") or {}
-    texts = {key: metadata.get(key) for key in ("name", "namespace")}
-    for key in ("labels", "annotations"):
-        texts |= {f"{key}.{name}": value for name, value in (metadata.get(key) or {}).items()}
+        if not isinstance(entries := dig(obj, *path, default={}), dict):
+            yield ".".join(path), "expected a mapping"
+        elif path[1:]:
+            texts |= {f"{path[1]}.{name}": value for name, value in entries.items()}
     for field, value in texts.items():
         if not isinstance(value, str | None):
-            raise manifest.error(f"metadata.{field}", "expected a string; put the value in quotes")
+            yield f"metadata.{field}", "expected a string; put the value in quotes"
 
 
 @lru_cache(maxsize=4)

@@ -1,0 +1,131 @@
+"""A hub's contents in memory, to which a draft can be applied."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+import orjson
+
+from federation.api import resources
+from federation.api.cluster import Cluster
+from federation.api.customization import Customization
+from federation.api.objects import Kind, Obj, Ref, annotations_of, dig, digest, key_of
+from federation.api.override import Override
+from federation.api.policy import Policy
+from federation.api.quota import FederatedQuota
+from federation.authoring.draft import MODELS
+from federation.interpret.registry import Interpreters
+from federation.policy.match import Policies
+from federation.policy.override import Overrides
+from federation.policy.reserved import why_reserved
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_BINDINGS = resources.BINDING.kind, resources.CLUSTER_BINDING.kind
+
+
+class Snapshot:
+    def __init__(self) -> None:
+        self.objects: dict[Ref, Obj] = {}
+        """Everything but the bindings."""
+        self.bindings: dict[Ref, Obj] = {}
+        """By the workload that each is for."""
+        self.policies, self.overrides, self.interpreters = Policies(), Overrides(), Interpreters()
+        self.selectors: dict[Ref, Policy | Override] = {}
+        """The policies of both sorts."""
+        self.clusters: dict[str, Cluster] = {}
+        self.quotas: dict[Ref, FederatedQuota] = {}
+        self.members: dict[str, list[Obj]] = {}
+        """The Nodes, Pods, ResourceQuotas and LimitRanges of those members that could be read."""
+        self.why_local: Callable[[Obj], str] = lambda _: ""
+        self.notes: list[str] = []
+        """What a reader should know of how this snapshot falls short of the hub."""
+        self._versions = count(1 << 62)
+
+    def close(self) -> None:
+        self.interpreters.close()
+
+    def workloads(self) -> dict[Ref, Obj]:
+        return {ref: obj for ref, obj in self.objects.items() if ref.kind not in MODELS}
+
+    def priority(self, name: str) -> int | None:
+        value = dig(self.objects.get(Ref(resources.PRIORITY_CLASS.kind, "", name)), "value")
+        return value if isinstance(value, int) else None
+
+    def why_reserved(self, obj: Obj) -> str:
+        if Kind.of(obj) == resources.SECRET.kind:
+            named = (s for c in self.clusters.values() for s in (c.spec.secret_ref, c.spec.impersonator_secret_ref))
+            if any(secret and (secret.namespace, secret.name) == key_of(obj) for secret in named):
+                return "it is a member's credential"
+        return why_reserved(obj)
+
+    def put(self, obj: Obj) -> None:
+        """Take an object as the hub has it. Raises Invalid for one that the hub would not put in force."""
+        ref = Ref.of(obj)
+        if ref.kind in _BINDINGS:
+            resource = obj["spec"]["resource"]
+            if "deletionTimestamp" not in obj["metadata"]:
+                self.bindings[Ref(Kind.of(resource), ref.namespace, resource["name"])] = obj
+            return
+        obj["metadata"] = {"uid": digest(str(ref)), "resourceVersion": "0"} | obj["metadata"]
+        if "spec" in obj:
+            obj["metadata"].setdefault("generation", 1)
+        match parsed := MODELS[ref.kind].parse(obj) if ref.kind in MODELS else None:
+            case Policy():
+                self.policies.set(*ref.key, parsed)
+                self.selectors[ref] = parsed
+            case Override():
+                self.overrides.set(*ref.key, parsed)
+                self.selectors[ref] = parsed
+            case Customization():
+                self.interpreters.customize(ref.name, parsed)
+            case Cluster():
+                self.clusters[ref.name] = parsed
+            case FederatedQuota():
+                self.quotas[ref] = parsed
+        self.objects[ref] = obj
+
+    def merged(self, written: Obj) -> Obj:
+        """What `kubectl apply` would make of an object."""
+        ref = Ref.of(written)
+        metadata = {key: written["metadata"][key] for key in _AUTHORED if key in written["metadata"]}
+        written = {key: value for key, value in written.items() if key != "status"} | {"metadata": metadata}
+        if (old := self.objects.get(ref)) is None:
+            return written
+        # With no record of what was applied, the file is taken to be all of a policy, and part of anything else.
+        last = {"spec": old["spec"]} if ref in self.selectors else {}
+        with suppress(ValueError, KeyError):
+            last = orjson.loads(annotations_of(old)[_LAST_APPLIED])
+        merged: Obj = _merge(old, last, written)
+        return merged | {
+            "metadata": {key: old["metadata"][key] for key in _SERVERS if key in old["metadata"]} | merged["metadata"]
+        }
+
+    def apply(self, obj: Obj) -> None:
+        """Store the result of `merged` as the API server would."""
+        old = self.objects.get(Ref.of(obj))
+        if obj != old:
+            metadata = obj["metadata"] | {"resourceVersion": str(next(self._versions))}
+            if old and "generation" in old["metadata"]:
+                metadata["generation"] = old["metadata"]["generation"] + (obj.get("spec") != old.get("spec"))
+            self.put(obj | {"metadata": metadata})
+
+
+_AUTHORED = ("name", "namespace", "labels", "annotations")
+_SERVERS = ("uid", "resourceVersion", "generation", "creationTimestamp")
+
+
+def _merge(live: Any, last: Any, written: Any) -> Any:
+    """What is written wins, what was last applied and is written no more goes, and the rest stays."""
+    if isinstance(live, dict) and isinstance(written, dict):
+        last = last if isinstance(last, dict) else {}
+        kept = {key: value for key, value in live.items() if key in written or key not in last}
+        for key in last.keys() & live.keys() - written.keys() & {"labels", "annotations"}:
+            kept[key] = _merge(live[key], last[key], {})
+        return kept | {key: _merge(live.get(key), last.get(key), value) for key, value in written.items()}
+    if isinstance(live, list) and isinstance(written, list) and len(live) == len(written):
+        # Items that are still in their places keep the defaults that the API server gave them.
+        before = last if isinstance(last, list) and len(last) == len(live) else [None] * len(live)
+        if all(dig(a, "name") == dig(b, "name") is not None for a, b in zip(live, written, strict=True)):
+            return list(map(_merge, live, before, written))
+    return written
