@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test unit lint format
+.PHONY: setup demo test unit chaos e2e-kind bench chart lint format
 
 setup: $(READY)
 
@@ -19,6 +19,16 @@ test: setup
 
 unit: setup
 	$(BIN)/pytest tests
+
+e2e-kind: setup
+	$(BIN)/pytest e2e/kind/install.py
+
+BENCHMARKS ?= placement simulated_fleet submissions features dashboard scale churn
+bench: setup
+	for each in $(BENCHMARKS); do echo "== $$each"; $(BIN)/python -m benchmarks.$$each || exit; done
+
+chart: setup
+	$(BIN)/python charts/generate.py
 
 lint: setup
 	$(BIN)/ruff check

@@ -136,7 +136,9 @@ class Bench:
             return sum(map(float, re.findall(rf"^{pattern}\S* (\S+)$", await reply.text(), re.MULTILINE)))
 
     async def writes(self) -> int:
-        return int(await self.metric(r'federation_requests_total\{cluster="(?!lease)[^"]*",code="\d+",method="[PD]'))
+        return int(
+            await self.metric(r'federation_requests_total\{cluster="(?!hub-lease)[^"]*",code="\d+",method="[PD]')
+        )
 
     async def settle(self) -> None:
         """Wait until the controller has reconciled no workload for longer than it ever puts off a write."""

@@ -135,11 +135,26 @@ def find_condition(conditions: list[Condition], name: str) -> Condition | None:
     return next((condition for condition in conditions if condition.type == name), None)
 
 
-def set_condition(conditions: list[Condition], name: str, holds: bool, reason: str, message: str, now: float) -> None:
+def set_condition(
+    conditions: list[Condition],
+    name: str,
+    holds: bool,
+    reason: str,
+    message: str,
+    now: float,
+    generation: int | None = None,
+) -> None:
     status: Literal["True", "False"] = "True" if holds else "False"
     old = find_condition(conditions, name)
     since = old.last_transition_time if old and old.status == status else timestamp(now)
-    new = Condition(type=name, status=status, reason=reason, message=message, last_transition_time=since)
+    new = Condition(
+        type=name,
+        status=status,
+        reason=reason,
+        message=message,
+        last_transition_time=since,
+        observed_generation=generation,
+    )
     if old:
         conditions[conditions.index(old)] = new
     else:

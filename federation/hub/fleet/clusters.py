@@ -86,7 +86,9 @@ class Clusters:
             status.last_seen = status.last_seen or member.link.last_seen
         if member.unusable or not member.link.answering:
             return status
-        set_condition(status.conditions, READY, True, "ClusterReady", "the member answers, and takes workloads", now)
+        message, generation = "the member answers, and takes workloads", member.cluster.metadata.generation
+        set_condition(status.conditions, READY, True, "ClusterReady", message, now, generation)
+        member.operator.describe(status.conditions, now)
         status.last_seen, status.kubernetes_version = None, member.link.version
         status.api_enablements = _enablements(member.inventory.discovery.resources.values())
         if status != member.cluster.status or now - self._summarised.get(member.name, 0) > SUMMARY_SECONDS - 1:

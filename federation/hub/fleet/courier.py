@@ -128,13 +128,18 @@ class Courier:
         query = {"fieldValidation": "Strict"} if "." in group and not group.endswith(".k8s.io") else {}
         if isinstance(order, Update):
             return await self._client.replace(resource, order.copy, **query)
-        try:
+
+        async def create() -> Obj:
+            await self._namespaces.welcome(order.copy)
             return await self._client.create(resource, order.copy, **query)
+
+        try:
+            return await create()
         except NotFound:
             if not resource.namespaced:
                 raise
         await self._namespaces.ensure(order.copy["metadata"]["namespace"])
-        return await self._client.create(resource, order.copy, **query)
+        return await create()
 
     async def _look(self, informer: Informer[Obj], ref: Ref, uid: str | None) -> Obj | None:
         """Ask the member what it has of this name. A copy that has lost the hub's label gets it back."""

@@ -70,6 +70,7 @@ class Fleet:
             wake,
             self._vet,
             self._member_changed,
+            settings.operator,
         )
         self._standings: dict[str, _Standing] = {}
         self._identities: dict[str, str] = {}
@@ -162,6 +163,7 @@ class Fleet:
                 member.link.answering,
                 member.link.settled,
                 member.vacated,
+                member.operator.report,
                 [*map(member.trouble, kinds)],
             ),
         )
