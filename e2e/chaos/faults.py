@@ -69,10 +69,12 @@ class Faults:
     async def kill_hub(self, _):
         leader = await leader_of(*self._replicas)
         await kill_leader(leader, self._fleet.hub)
-        await leader.start()
+        await _revive(leader)
 
     async def stop_hub(self, _):
-        await (await leader_of(*self._replicas)).restart()
+        leader = await leader_of(*self._replicas)
+        await leader.stop()
+        await _revive(leader)
 
     async def pause_hub(self, random):
         """Until the standby has taken its lease and has been at work for a while."""
@@ -104,7 +106,7 @@ class Faults:
         name = self._member(random)
         await kill_leader(self._fleet.operators[name], self._fleet.members[name])
         await asyncio.sleep(random.uniform(0, 2))
-        await self._fleet.operators[name].start()
+        await _revive(self._fleet.operators[name])
 
     async def restart_member_server(self, random):
         await _crash(self._fleet.members[self._member(random)].api_server)
@@ -123,3 +125,8 @@ class Faults:
 async def _crash(server):
     await server.kill()
     await server.start()
+
+
+async def _revive(controller):
+    """One that starts while its API server is down exits, and is started again as a kubelet would."""
+    await eventually(controller.start, lambda _: True, PATIENCE)

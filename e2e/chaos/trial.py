@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from random import Random
 
 from e2e.chaos import applications
-from e2e.chaos.faults import PATIENCE, Faults, leader_of
+from e2e.chaos.faults import PATIENCE, Faults
 from e2e.chaos.observer import MARK, Observer
 from e2e.chaos.proxy import proxied
 from e2e.support import create, eventually, resource_of
@@ -73,7 +73,7 @@ class Trial:
                 )
         finally:
             await standby.stop()
-            await leader_of(fleet.hub_controller)
+            await fleet.hub_controller.start()
 
     async def _storm(self, count, faults, inflicted):
         over = asyncio.Event()
