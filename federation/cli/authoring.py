@@ -12,7 +12,8 @@ from federation.authoring.findings import Finding, records
 from federation.authoring.review import Review
 from federation.authoring.snapshot import Snapshot
 from federation.cli.options import F, cluster_options, output_option
-from federation.cli.output import print_data, printable
+from federation.cli.output import print_data
+from federation.cli.terminal import printable
 
 
 def _file_options(command: F) -> F:

@@ -1,4 +1,4 @@
-"""Printing data for programs to read, and other people's text for a terminal."""
+"""Printing data for programs to read."""
 
 from typing import Any
 
@@ -15,8 +15,3 @@ def print_data(value: Any, output: str | None) -> None:
         click.echo(orjson.dumps(value, option=orjson.OPT_INDENT_2).decode())
     else:
         click.echo(dump_yaml(clone(value)), nl=False)
-
-
-def printable(text: str) -> str:
-    """One line, with whatever a terminal would act on spelt out as an escape."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

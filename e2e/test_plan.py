@@ -1,0 +1,118 @@
+"""`federation plan` predicts what the hub then does."""
+
+import json
+from pathlib import Path
+
+from e2e import workloads
+from e2e.support import create, federation, policy, reaches, spark_application
+from e2e.workloads import SHARED_EQUALLY, bound, deployment, edit, find, gone, manifest, override, seen, template
+from federation.api.dialect import dump_yaml
+from federation.api.manifests import read_manifests
+from federation.api.resources import BINDING, DEPLOYMENT, POLICY
+from federation.authoring.preview import preview
+
+EXAMPLES = Path(__file__).parents[1] / "policies"
+
+
+async def plan(fleet, *objects, **options):
+    done = await federation("plan", "-f", "-", "-o", "json", plane=fleet.hub, stdin=list(objects), **options)
+    return json.loads(done.stdout)
+
+
+def by_name(result):
+    return {each["name"]: each for each in result["workloads"]}
+
+
+async def comes_true(hub, workload, predicted):
+    """Wait until the binding has the predicted shares, or waits for the predicted reason."""
+    __tracebackhide__ = True
+
+    def agrees(binding):
+        [scheduled] = [each for each in binding["status"]["conditions"] if each["type"] == "Scheduled"]
+        waiting = "" if scheduled["status"] == "True" else f"{scheduled['reason']}: {scheduled['message']}"
+        return (shares(binding["spec"].get("clusters", ())), waiting) == (
+            shares(predicted["members"]),
+            predicted["waiting"],
+        )
+
+    def shares(members):
+        return {each["name"]: (each.get("replicas"), each.get("components", [])) for each in members}
+
+    await bound(hub, workload, agrees)
+
+
+async def test_new_workloads_go_where_the_plan_says(fleet, hub, member1, member2, namespace):
+    examples = [str(EXAMPLES / f"{name}.yaml") for name in ("static-weights", "fallback", "spark-split")]
+    objects = [
+        each.obj | {"metadata": each.obj["metadata"] | {"namespace": namespace}} for each in read_manifests(examples)
+    ]
+    objects[-1]["spec"] = spark_application(namespace, executors=3)["spec"]
+    # No node has 100 CPUs, though each member has. And only the API server's defaults give the override its field.
+    huge, web = spark_application(namespace, "huge", executor={"cores": 100}), deployment(namespace)
+    pull = {"path": "/spec/template/spec/containers/0/imagePullPolicy", "operator": "replace", "value": "Never"}
+    objects += (
+        policy(huge, placement=SHARED_EQUALLY),
+        huge,
+        override(web, "member2", plaintext=[pull]),
+        policy(web),
+        web,
+    )
+
+    result = await plan(fleet, *objects)
+    assert (result["source"], result["findings"], result["notes"]) == ("members", [], [])
+    assert [await hub.list(each, namespace) for each in (POLICY, DEPLOYMENT, BINDING)] == [[], [], []]
+    predicted = by_name(result)
+    assert [each["share"] for each in predicted["spark-split"]["members"]] == [
+        "1 driver, 2 executors",
+        "1 driver, 1 executor",
+    ]
+    assert predicted["huge"]["waiting"].startswith("NoClusterFit")
+
+    await workloads.create(hub, *objects)
+    for each in objects:
+        if not each["kind"].endswith("Policy"):
+            await comes_true(hub, each, predicted[each["metadata"]["name"]])
+    for member, entry in zip((member1, member2), predicted["web"]["members"], strict=True):
+        [container] = (await seen(member, web))["spec"]["template"]["spec"]["containers"]
+        assert ("+        imagePullPolicy: Never" in entry["diff"]) == (container["imagePullPolicy"] == "Never")
+
+
+async def test_an_edit_moves_and_restarts_what_the_plan_says(fleet, hub, member1, member2, namespace):
+    running, done = spark_application(namespace, "running", run_seconds="forever"), spark_application(namespace, "done")
+    web, rerun = deployment(namespace, replicas=2), spark_application(namespace, "rerun", run_seconds="forever")
+    pods = template("job", restartPolicy="Never")
+    job = manifest("batch/v1", "Job", namespace, "job", spec={"suspend": True, "template": pods})
+    everything = running, done, web, rerun, job
+    await create(hub, *(policy(each, "member1") for each in everything), *everything)
+    for application, state in ((running, "RUNNING"), (done, "COMPLETED"), (rerun, "RUNNING")):
+        await reaches(hub, application, state)
+        await bound(hub, application, lambda binding: binding["status"]["aggregatedStatus"][0]["phase"])
+    await bound(hub, done, lambda binding: binding["status"]["run"]["finishedAt"])
+    first = await find(member1, rerun)
+
+    rerun["spec"]["arguments"] = ["again"]
+    edits = [*(policy(each, "member2") for each in (running, done, web)), rerun, job]
+    thorough, pasted = await plan(fleet, *edits), await preview("---\n".join(map(dump_yaml, edits)), hub)
+    assert pasted["workloads"] == thorough["workloads"]
+    assert pasted["source"] == "status"
+    assert "published status alone" in pasted["notes"][0]
+    predicted = by_name(thorough)
+    changes = {name: each["change"] for name, each in predicted.items()}
+    assert changes == {"running": "move", "done": "unchanged", "web": "move", "rerun": "restart", "job": "unchanged"}
+
+    for each in edits:
+        await edit(hub, each, spec=each["spec"])
+    for each in (running, web):
+        await seen(member2, each)
+        await gone(member1, each)
+    await seen(member1, rerun, lambda copy: copy["metadata"]["uid"] != first["metadata"]["uid"])
+    for each in everything:
+        await comes_true(hub, each, predicted[each["metadata"]["name"]])
+    assert await find(member2, done) is None
+
+
+async def test_the_hub_checks_what_cannot_be_checked_offline(fleet, namespace):
+    web = deployment(namespace)
+    web["spec"]["replica"] = 3
+    [finding] = (await plan(fleet, policy(web), web, check=False))["findings"]
+    assert 'unknown field "spec.replica"' in finding["message"]
