@@ -19,7 +19,9 @@ FIELD_MANAGER = "federation"
 PAGE_SIZE = 500
 REQUEST_SECONDS = 30
 WATCH_SECONDS = 45
-"""Watches are renewed this often, so that silence for much longer means a dead connection."""
+"""Watches are renewed this often."""
+WATCH_SLACK = 10
+"""A watch that is silent for this long past its end has a dead connection."""
 _LARGEST_EVENT = 16 << 20
 _METADATA = "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadata"
 
@@ -92,7 +94,7 @@ class Client:
         query |= {"watch": "1", "resourceVersion": since, "allowWatchBookmarks": "true"}
         query["timeoutSeconds"] = str(seconds)
         accept = _METADATA if metadata_only else "application/json"
-        async for line in self.lines(resource.path(namespace), query, seconds + 10, accept):
+        async for line in self.lines(resource.path(namespace), query, seconds + WATCH_SLACK, accept):
             event = self._decode(line)
             if event.get("type") == "ERROR":
                 raise ApiError.of(event["object"].get("code", 500), event["object"].get("message", ""))
