@@ -65,6 +65,8 @@ class Request:
     """The entry of `clusterAffinities` that chose `current`."""
     admitted: bool = False
     """Whether `current` was admitted with these same components, and so need not be fitted again."""
+    same_placement: bool = False
+    """Whether `current` was chosen by this same placement. Weights then steer only what scaling adds or removes."""
     fixed: bool = False
     """Whether a run has begun. Then the parts and their shares stay as they are, and the only change is that
     a part in a barred member goes to a member that has no other part."""
