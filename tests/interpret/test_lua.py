@@ -5,7 +5,8 @@ import pytest
 from federation.api.customization import Customization
 from federation.api.objects import Kind
 from federation.interpret.interpreter import InterpreterError, Lifecycle, Report
-from federation.interpret.lua import runner
+from federation.interpret.lua import ration, runner
+from federation.interpret.lua.ration import Ration, Resting
 from federation.interpret.lua.runner import Runner, Script
 from federation.interpret.registry import Interpreters
 
@@ -166,6 +167,47 @@ def test_a_script_that_loops_on_one_object_still_serves_others(lua, monkeypatch)
         with pytest.raises(InterpreterError, match="too long"):
             lua(body, -number)
         assert lua(body, number) == number
+
+
+SLOW = "for _ = 1, 3e6 do end"
+
+
+@pytest.mark.parametrize("body", [SLOW, f"os.time() {SLOW}", "while a < 0 do end"], ids=["slow", "clock", "loops"])
+def test_a_costly_script_rests_and_loses_nothing(body, monkeypatch):
+    monkeypatch.setattr(ration, "BURST", 0)
+    monkeypatch.setattr(runner, "SECONDS", 0.02 if "while" in body else 5)
+    now, costly = 0.0, script(f"{body} return a")
+    with closing(Runner(Ration(), lambda: now)) as own:
+
+        def answer(number):
+            try:
+                return own.call(costly, [number])[0]
+            except InterpreterError as error:
+                return str(error)
+
+        first = answer(-1)
+        with pytest.raises(Resting) as rest:
+            answer(2)
+        assert own.call(script("return a"), [3])[0] == 3
+        now += rest.value.seconds + 0.001
+        assert answer(2) == 2
+        assert answer(-1) == first, "what was answered needs no turn"
+
+
+def test_a_script_gets_its_share_however_many_ask():
+    shares, spent, waits = Ration(), 0, []
+    for now in (tick / 100 for tick in range(10_000)):
+        shares.admit("quick", now)
+        shares.charge("quick", ration.FREE, now)
+        try:
+            shares.admit("slow", now)
+        except Resting as rest:
+            waits.append(now + rest.seconds)
+        else:
+            shares.charge("slow", 0.2, now)
+            spent += 0.2
+    assert spent == pytest.approx(100 * ration.SHARE, abs=0.7)
+    assert len({round(when, 2) for when in waits[:50]}) == 50
 
 
 def test_a_script_replaces_only_its_own_operation(scripted):

@@ -1,6 +1,7 @@
 """Calling scripts in the worker process, at a bounded cost to the caller's own time."""
 
 import hashlib
+import math
 import os
 import re
 import select
@@ -18,16 +19,17 @@ import orjson
 
 from federation.api.objects import Obj
 from federation.interpret.interpreter import InterpreterError
+from federation.interpret.lua.ration import FREE, Ration
 
 SECONDS = 0.25
 """A script's CPU time. Unlike the time that passes, it does not run out because the machine is busy."""
-SECONDS_IN_DEBT = 0.005
-MAX_DEBT = 1.0
-REPAYMENT = 0.05
-"""The share of the caller's time that one faulty script can go on taking."""
+GRACE = 0.4
+"""CPU seconds beyond a script's own, for converting data. After them the kernel ends the process."""
 PATIENCE = 10.0
 """How long to wait for a worker that neither answers nor uses up its CPU time."""
 REMEMBERED_BYTES = 8 << 20
+_KEPT_PER_SECOND = 1000
+"""A slow script's answer is remembered even if it read the clock: for this many times as long as it took."""
 
 
 class MetNil(InterpreterError):
@@ -46,22 +48,14 @@ class Script:
         return (MetNil if re.search(r"\bnil\b", problem) else InterpreterError)(f"{where}: {problem}")
 
 
-@dataclass(frozen=True, slots=True)
-class _Debt:
-    """The time that a script has wasted by overrunning. While any is owed, it gets only enough time for an
-    ordinary call, so that inputs on which it works still pass. Past MAX_DEBT it is not run at all."""
-
-    repaid_at: float
-    reply: Obj
-
-
 class Runner:
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self._clock = clock
+    def __init__(self, ration: Ration | None = None, clock: Callable[[], float] = time.monotonic) -> None:
+        """With a `ration`, a call may raise Resting."""
+        self._ration, self._clock = ration, clock
         self._worker: subprocess.Popen[bytes] | None = None
-        self._replies: OrderedDict[bytes, bytes] = OrderedDict()
+        self._replies: OrderedDict[bytes, tuple[bytes, float]] = OrderedDict()
+        """Each with the time until which it holds."""
         self._remembered = 0
-        self._debts: dict[Script, _Debt] = {}
 
     def call(self, script: Script, arguments: Sequence[Any] | None, references: int = 0) -> list[Any]:
         """The function's first two results. With None for arguments, it only checks that there is such a function.
@@ -70,11 +64,19 @@ class Runner:
         """
         encoded = orjson.dumps(arguments)
         key = hashlib.sha256(orjson.dumps([script.source, script.function]) + encoded).digest()
-        if key in self._replies:
+        if key in self._replies and self._clock() < self._replies[key][1]:
             self._replies.move_to_end(key)
-            reply = orjson.loads(self._replies[key])
+            reply = orjson.loads(self._replies[key][0])
         else:
-            reply = self._run(script, key, [references, orjson.Fragment(encoded)])
+            ration = None if arguments is None else self._ration
+            if ration:
+                ration.admit(script, self._clock())
+            reply = self._exchange(
+                [script.source, script.function, SECONDS, GRACE, references, orjson.Fragment(encoded)]
+            )
+            if ration:
+                ration.charge(script, reply["seconds"], self._clock())
+            self._remember(key, reply)
         if "error" in reply:
             raise script.error(reply["error"], reply.get("line"))
         results: list[Any] = reply["results"]
@@ -87,27 +89,17 @@ class Runner:
             with suppress(BrokenPipeError):
                 worker.communicate()
 
-    def _run(self, script: Script, key: bytes, inputs: list[Any]) -> Obj:
-        began = self._clock()
-        self._debts = {debtor: debt for debtor, debt in self._debts.items() if debt.repaid_at > began}
-        debt = self._debts.get(script)
-        if debt and (debt.repaid_at - began) * REPAYMENT > MAX_DEBT:
-            return debt.reply
-        reply = self._exchange([script.source, script.function, SECONDS_IN_DEBT if debt else SECONDS, *inputs])
-        if reply.get("overran"):
-            owed = (self._clock() - began) / REPAYMENT
-            self._debts[script] = _Debt((debt.repaid_at if debt else began) + owed, reply)
-        if not reply.get("transient") and not (debt and reply.get("overran")):
-            self._remember(key, orjson.dumps(reply))
-        return reply
-
-    def _remember(self, key: bytes, reply: bytes) -> None:
-        overhead = 200
-        # orjson's buffers have room to spare, which a copy leaves behind.
-        self._replies[key] = bytes(memoryview(reply))
-        self._remembered += len(reply) + overhead
+    def _remember(self, key: bytes, reply: Obj) -> None:
+        overhead = 250
+        lifetime = (reply["seconds"] - FREE) * _KEPT_PER_SECOND if reply.get("transient") else math.inf
+        if old := self._replies.pop(key, None):
+            self._remembered -= len(old[0]) + overhead
+        if lifetime > 0:
+            # orjson's buffers have room to spare, which a copy leaves behind.
+            self._replies[key] = (text := bytes(memoryview(orjson.dumps(reply)))), self._clock() + lifetime
+            self._remembered += len(text) + overhead
         while self._remembered > REMEMBERED_BYTES:
-            self._remembered -= len(self._replies.popitem(last=False)[1]) + overhead
+            self._remembered -= len(self._replies.popitem(last=False)[1][0]) + overhead
 
     def _exchange(self, request: list[Any]) -> Obj:
         if self._worker is None or self._worker.poll() is not None:
@@ -129,8 +121,8 @@ class Runner:
                 line = message["at"]
         self.close()
         if worker.returncode == -signal.SIGPROF:
-            return {"error": "the script ran for too long", "line": line, "overran": True}
-        return {"error": "the Lua process stopped without an answer", "overran": True, "transient": True}
+            return {"error": "the script ran for too long", "line": line, "seconds": SECONDS + GRACE}
+        return {"error": "the Lua process stopped without an answer", "seconds": FREE, "transient": True}
 
 
 def _messages(pipe: int) -> Iterator[Obj]:

@@ -1,14 +1,15 @@
 """The process that runs scripts. It reads one request a line, and answers each with lines of JSON.
 
-A request is `[source, function, seconds, references, arguments]`. The function gets the arguments, or is only
+A request is `[source, function, seconds, grace, references, arguments]`. The function gets the arguments, or is only
 looked for if they are null, and the first `references` of them say what its result's empty tables mean.
-The answer is any number of `{"at": line}`, then `{"results": [...]}` or `{"error": ...}`, marked `overran` if
-the script was stopped, and `transient` if the same request might get another answer.
+The answer is any number of `{"at": line}`, then `{"results": [...]}` or `{"error": ...}` with the CPU `seconds` that
+it took, marked `overran` if the script was stopped, and `transient` if the same request might get another answer.
 """
 
 import re
 import signal
 import sys
+import time
 from collections.abc import Callable
 from functools import lru_cache
 from importlib.resources import files
@@ -24,8 +25,6 @@ from federation.interpret.lua.ordering import with_ordered_tables
 from federation.interpret.lua.tables import Reader
 
 MAX_MEMORY = 64 << 20
-GRACE = 0.4
-"""CPU seconds beyond a script's own, for converting data. After them the kernel ends the process."""
 
 _POSITION = re.compile(r"(?:script:(\d+)|sandbox:\d+): ")
 
@@ -105,8 +104,9 @@ def _failure(problem: str, line: int | None) -> Obj:
 def main() -> None:
     sandbox = Sandbox()
     for request in sys.stdin.buffer:
-        source, function, seconds, references, arguments = orjson.loads(request)
-        signal.setitimer(signal.ITIMER_PROF, seconds + GRACE)
+        source, function, seconds, grace, references, arguments = orjson.loads(request)
+        signal.setitimer(signal.ITIMER_PROF, seconds + grace)
+        began = time.thread_time()
         reply: Obj
         try:
             reply = sandbox.answer(source, function, seconds, references, arguments)
@@ -117,7 +117,7 @@ def main() -> None:
         except LuaMemoryError:
             reply = {"error": f"the script used more than {MAX_MEMORY >> 20} MiB", "overran": True}
         signal.setitimer(signal.ITIMER_PROF, 0)
-        _send(reply)
+        _send(reply | {"seconds": time.thread_time() - began})
         if reply.get("overran"):
             sandbox = Sandbox()
 
