@@ -4,26 +4,20 @@ import asyncio
 import gc
 
 import click
+import orjson
 
 from federation.api import marks
-from federation.api.admission import admission_objects
-from federation.api.crds import DEFINITIONS, hub_crds
-from federation.api.errors import FederationError
-from federation.api.resources import CRD
+from federation.api.operator import OperatorPods
 from federation.cli.options import cluster_options, listen_option, output_option
 from federation.cli.output import print_data
 from federation.hub.controller import run_hub
+from federation.hub.installation import prepare_hub, refuse_karmada, require_crds, watch_for_karmada
 from federation.hub.settings import HubKind, Settings
 from federation.kube.access import Kubeconfig
 from federation.kube.client import Client
-from federation.kube.crds import OURS, install_crds
-from federation.kube.discovery import Discovery
 from federation.kube.errors import KubeError
 from federation.kube.leader import Leader
 from federation.kube.service import probes, run_service
-from federation.spark.crds import spark_crds
-
-LEASE_NAME = "federation-hub"
 
 
 @click.command()
@@ -34,14 +28,7 @@ def init(kubeconfig: str | None, context: str | None, output: str | None) -> Non
 
     async def install() -> dict[str, str]:
         async with Client(Kubeconfig(kubeconfig, context), "the hub") as client:
-            for crd in hub_crds():
-                name = crd["metadata"]["name"]
-                if (found := await client.find(CRD, "", name)) and OURS not in found["metadata"].get("labels", ()):
-                    raise FederationError(f"{name} is Karmada's own CRD. The two cannot share a hub; use another")
-            results = await install_crds(client, [*hub_crds(), *spark_crds()])
-            for resource, obj in admission_objects():
-                await client.apply(resource, obj)
-            return results
+            return await prepare_hub(client)
 
     results = asyncio.run(install())
     if output:
@@ -69,6 +56,9 @@ def init(kubeconfig: str | None, context: str | None, output: str | None) -> Non
     show_default=True,
     help="How many workloads a second taints and outages may move.",
 )
+@click.option("--install-crds", is_flag=True, help="Do first what `federation init` does.")
+@click.option("--operator-image", metavar="IMAGE", help="The operator to run in members that ask for one.")
+@click.option("--operator-pods", metavar="JSON", help="More about that operator's pods, as in the chart's `operator`.")
 def hub(
     kubeconfig: str | None,
     context: str | None,
@@ -77,9 +67,13 @@ def hub(
     identity: str,
     hub_kind: HubKind,
     eviction_rate: float,
+    install_crds: bool,
+    operator_image: str | None,
+    operator_pods: str | None,
 ) -> None:
     """Run the hub controller. Of several replicas, one leads."""
-    settings = Settings(identity, namespace=namespace, kind=hub_kind, eviction_rate=eviction_rate)
+    operator = _operator(operator_image, operator_pods)
+    settings = Settings(identity, namespace=namespace, kind=hub_kind, eviction_rate=eviction_rate, operator=operator)
 
     async def term(client: Client) -> None:
         while True:
@@ -91,21 +85,26 @@ def hub(
     async def serve() -> None:
         credentials = Kubeconfig(kubeconfig, context)
         async with Client(credentials, "hub") as client, Client(credentials, "hub") as elections:
-            await _require_crds(client)
-            leader = Leader(elections, namespace, LEASE_NAME)
+            await refuse_karmada(client)
+            await (prepare_hub if install_crds else require_crds)(client)
+            leader = Leader(elections, namespace, marks.HUB_LEASE)
             client.fence = leader.fence
             # What is loaded by now lasts for ever, and objects from JSON have no cycles to collect.
             gc.freeze()
             gc.set_threshold(20_000, 20, 100)
-            async with probes(*listen, lambda: True):
+            async with probes(*listen, lambda: True), asyncio.TaskGroup() as tasks:
+                tasks.create_task(watch_for_karmada(elections))
                 await leader.lead(lambda: term(client))
 
     run_service(serve())
 
 
-async def _require_crds(client: Client) -> None:
-    discovery = Discovery(client)
-    await discovery.refresh()
-    for resource in (definition.resource for definition in DEFINITIONS):
-        if resource.kind not in discovery.preferred and not await client.find(CRD, "", resource.crd_name):
-            raise FederationError(f"the hub does not serve {resource.kind}; run `federation init` first")
+def _operator(image: str | None, pods: str | None) -> OperatorPods | None:
+    if image is None:
+        if pods:
+            raise click.UsageError("--operator-pods needs --operator-image.")
+        return None
+    try:
+        return OperatorPods.parse({**orjson.loads(pods or "{}"), "image": image})
+    except (ValueError, TypeError):
+        raise click.BadParameter("it is not a JSON object", param_hint="--operator-pods") from None

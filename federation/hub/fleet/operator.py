@@ -25,6 +25,8 @@ from federation.kube.queue import WorkQueue
 from federation.spark.apis import APIS, OPERATOR
 from federation.spark.crds import spark_crds
 
+STARTING = "Starting"
+"""The reason of an OperatorReady that is false while the hub is at work on it."""
 _REPAIR_SECONDS = 300
 """Only the Deployment and the CRDs are watched. The operator's rights are applied again this often."""
 _API_OF = {api.group: name for name, api in APIS.items()}
@@ -87,7 +89,9 @@ class ManagedOperator:
             conditions[:] = [each for each in conditions if each.type != OPERATOR_READY]
         else:
             ready, message = report
-            set_condition(conditions, OPERATOR_READY, ready, "Ready" if ready else "NotReady", message, now)
+            coming = not self._duties or any(duty.ours and not duty.ready for duty in self._duties.values())
+            reason = "Ready" if ready else STARTING if coming else "NotReady"
+            set_condition(conditions, OPERATOR_READY, ready, reason, message, now)
 
     async def welcome(self, copy: Obj) -> None:
         """Give a Spark application's namespace the driver's account. One that others made gets no rights."""
