@@ -147,8 +147,8 @@ def _faults(obj: Any) -> Iterator[tuple[str, str]]:
     for path in (("metadata",), ("metadata", "labels"), ("metadata", "annotations")):
         if not isinstance(entries := dig(obj, *path, default={}), dict):
             yield ".".join(path), "expected a mapping"
-        elif path[1:]:
-            texts |= {f"{path[1]}.{name}": value for name, value in entries.items()}
+        elif path != ("metadata",):
+            texts |= {f"{path[-1]}.{name}": value for name, value in entries.items()}
     for field, value in texts.items():
         if not isinstance(value, str | None):
             yield f"metadata.{field}", "expected a string; put the value in quotes"

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -151,7 +151,8 @@ class Review:
     def _duplicates(self, placement: Placement) -> bool:
         if placement.divided or any(c.by == "cluster" and c.max_groups == 1 for c in placement.spread_constraints):
             return False
-        terms = placement.cluster_affinities or [placement.cluster_affinity or ClusterAffinity()]
+        only = placement.cluster_affinity or ClusterAffinity()
+        terms: Sequence[ClusterAffinity] = placement.cluster_affinities or [only]
         if clusters := self._hub.clusters.values():
             return any(sum(map(term.matches, clusters)) > 1 for term in terms)
         return any(not term.cluster_names or len({*term.cluster_names} - {*term.exclude}) > 1 for term in terms)
