@@ -141,7 +141,7 @@ class _Printer:
 
 
 async def _watch(listing: Listing, read: Callable[[], Awaitable[list[Obj]]], printer: _Printer) -> None:
-    shown: dict[tuple[object, ...], Obj] = {}
+    shown: dict[Any, Obj] = {}
     error = ""
     listing.changed.set()
     while True:

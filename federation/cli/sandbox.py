@@ -91,6 +91,8 @@ def _run(fleet: "Sandbox", work: Callable[["Sandbox"], Awaitable[None]], *, keep
         async with fleet:
             try:
                 await work(fleet)
+                if keep:
+                    await fleet.dashboard.start()
             except FederationError as error:
                 raise FederationError(f"{error}\nThe logs are in {fleet.folder / 'logs'}") from None
             except asyncio.CancelledError:
@@ -114,13 +116,18 @@ def _next_steps(fleet: "Sandbox") -> str:
     files = ", ".join(plane.kubeconfig.name for plane in fleet.planes.values())
     example = Path(__file__).parents[1] / "sandbox/demo/pi.yaml"
     return f"""
-The fleet is running. {fleet.folder} holds {files} and logs/. Try:
+The fleet is running. {fleet.folder} holds {files} and logs/.
+
+Dashboard: {fleet.dashboard.url}/
+
+Try:
 
   export KUBECONFIG={quoted(fleet.hub.kubeconfig)} PATH="$PATH":{quoted(fleet.tools)}
-  kubectl get clusters
+  federation get clusters
   kubectl apply -f {quoted(example)}
-  kubectl get sparkapplications,resourcebindings
-  kubectl --kubeconfig {quoted(fleet.members["member1"].kubeconfig)} logs -f pi-driver
+  federation get
+  federation explain pi
+  federation logs -f pi
 
 End it with: federation sandbox down"""
 

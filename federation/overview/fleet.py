@@ -4,11 +4,10 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Collection
-from itertools import chain
 from typing import Any
 
 from federation.api import marks
-from federation.api.objects import Obj, Ref, dig, seconds_of
+from federation.api.objects import Obj, dig, seconds_of
 from federation.api.resources import BINDING, CLUSTER, CLUSTER_BINDING, CLUSTER_POLICY, LEASE, POLICY
 from federation.kube.client import Client
 from federation.kube.informer import Informer, Key, trimmed
@@ -17,7 +16,6 @@ from federation.overview.members import read_cluster
 from federation.overview.policies import read_policy
 from federation.overview.workloads import Query, Workload, tone_of, urgency
 
-HUB_LEASE = "federation-hub"
 NO_CONTROLLER = "No hub controller is running, so nothing is being placed or reported."
 _SHOWN = 8
 _GRACE_SECONDS = 2
@@ -33,9 +31,8 @@ class Overview:
         self.bindings = [Informer(client, each, Workload.of, self._change) for each in (BINDING, CLUSTER_BINDING)]
         self.clusters = Informer(client, CLUSTER, read_cluster, self._change)
         self.policies = [Informer(client, each, read_policy, self._change) for each in (POLICY, CLUSTER_POLICY)]
-        self._lease = Informer(
-            client, LEASE, trimmed, self._renewed, namespace=hub_namespace, fieldSelector=f"metadata.name={HUB_LEASE}"
-        )
+        named = f"metadata.name={marks.HUB_LEASE}"
+        self._lease = Informer(client, LEASE, trimmed, self._renewed, namespace=hub_namespace, fieldSelector=named)
         self._informers: list[Informer[Any]] = [*self.bindings, self.clusters, *self.policies, self._lease]
         self._renewed_at = 0.0
         self.loaded = False
@@ -60,12 +57,6 @@ class Overview:
             return f"The hub's API server is not being followed: {error or 'the watch was lost'}"
         return NO_CONTROLLER if time.time() - self._renewed_at > LEASE_SECONDS else ""
 
-    def workloads(self) -> list[Workload]:
-        return list(chain.from_iterable(informer.items.values() for informer in self.bindings))
-
-    def workload(self, ref: Ref) -> Workload | None:
-        return newest([each for each in self.workloads() if each.ref == ref])
-
     def _change(self, *_: object) -> None:
         self.version += 1
         self.changed.set()
@@ -88,7 +79,7 @@ def newest(namesakes: Collection[Workload]) -> Workload | None:
 
 
 def summary(workloads: Collection[Workload]) -> Obj:
-    """Counts by state and by member, the head of the queue, and what needs attention first."""
+    """Counts by state, the head of the queue, and what needs attention first."""
 
     def head(query: Query) -> Obj:
         found = query.pick(workloads)
@@ -101,7 +92,6 @@ def summary(workloads: Collection[Workload]) -> Obj:
             {"state": state, "tone": tone_of(state), "count": states[state]}
             for state in sorted(states, key=lambda state: (urgency(state), state))
         ],
-        "members": copies_by_member(workloads),
         "queue": head(Query(queued=True, sort="queue")),
         "attention": head(Query(attention=True, sort="state")),
     }

@@ -11,7 +11,7 @@ from federation.kube.client import Client
 from federation.kube.errors import Forbidden
 from federation.kube.leader import LEASE_SECONDS
 from federation.overview.explanation import explanation, recent_events
-from federation.overview.fleet import HUB_LEASE, NO_CONTROLLER, renewed_at
+from federation.overview.fleet import NO_CONTROLLER, renewed_at
 from federation.overview.lookup import Kinds, find_object, find_workload
 from federation.overview.members import read_cluster
 from federation.overview.policies import policy_id, read_policy
@@ -43,7 +43,7 @@ async def inquire(client: Client, kinds: Kinds, namespace: str, target: str) -> 
 async def controller_trouble(client: Client) -> str:
     """A warning if the Lease is where it is by default, and shows that no controller runs."""
     with suppress(Forbidden):
-        lease = await client.find(LEASE, marks.SYSTEM_NAMESPACE, HUB_LEASE)
+        lease = await client.find(LEASE, marks.SYSTEM_NAMESPACE, marks.HUB_LEASE)
         if lease and time.time() - renewed_at(lease) > LEASE_SECONDS + _CLOCK_SKEW:
             return NO_CONTROLLER
     return ""

@@ -48,7 +48,7 @@ class Logs:
 
     async def read(self, on_line: Callable[[str, bytes], None]) -> None:
         """`on_line` gets the line's source, or "" if there can be only one. One member's failure stops no other."""
-        members, failures = self._members(), []
+        members, failures, found = self._members(), list[str](), list[Source]()
         chosen = self._component()
 
         async def read_member(name: str) -> None:
@@ -63,7 +63,6 @@ class Logs:
             except FederationError as error:
                 failures.append(f"{name}: {error}")
 
-        found: list[Source] = []
         if self.follow:
             await asyncio.gather(*map(read_member, members))
         else:

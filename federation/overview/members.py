@@ -1,12 +1,11 @@
 """A member as its Cluster tells it. How the hub reaches it is left out, since that can hold credentials."""
 
 from federation.api import marks
-from federation.api.cluster import READY, Cluster, ResourceSummary
+from federation.api.cluster import OPERATOR_READY, READY, Cluster, ResourceSummary
 from federation.api.model import find_condition
 from federation.api.objects import Obj
 from federation.api.quantity import UNIT, parse_quantity
 
-OPERATOR_READY = "OperatorReady"
 _TAINT_STATES = {marks.DRAIN_TAINT: "Draining", marks.CORDON_TAINT: "Cordoned"}
 _TONES = {"Ready": "good", "NotReady": "bad", "Joining": "wait"}
 

@@ -29,12 +29,12 @@ _SITES = (
 
 
 class Controller(Process):
-    """One replica of `federation hub` or `federation operator`."""
+    """One replica of `federation hub` or `federation operator`, or a `federation dashboard`."""
 
     def __init__(self, folder: Path, name: str, plane: Plane, *arguments: str) -> None:
         address = f"127.0.0.1:{free_port()}"
         self.url = f"http://{address}"
-        """Where it serves /healthz, /readyz and /metrics."""
+        """Where it listens."""
         command = [*FEDERATION, *arguments, f"--kubeconfig={plane.kubeconfig}", f"--listen={address}"]
         super().__init__(folder, name, command, lambda: _answers(f"{self.url}/readyz"))
 
@@ -66,6 +66,8 @@ class Sandbox:
         """Every replica of the hub controller and of the operators."""
         self.hub_controller = self.add_hub_replica()
         self.operators = {name: self.add_operator_replica(name) for name in self.members}
+        self.dashboard = Controller(folder, "dashboard", self.hub, "dashboard")
+        """Not part of `start`."""
         self._kubelet_ports = {name: free_port() for name in self.members}
         self.kubelet = self._prepare_kubelet(authority)
         self._watchdog = Watchdog(folder)
