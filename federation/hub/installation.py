@@ -58,7 +58,7 @@ async def watch_for_karmada(hub: Client) -> NoReturn:
         if _is_live(lease):
             found.put_nowait(lease)
 
-    leases = Informer(hub, LEASE, look, fieldSelector=_KARMADA_LEASE)
+    leases: Informer[None] = Informer(hub, LEASE, look, fieldSelector=_KARMADA_LEASE)
     watching = asyncio.create_task(leases.run())
     try:
         raise _rival(await found.get())

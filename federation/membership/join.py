@@ -117,7 +117,7 @@ async def _cluster(hub: Client, member: Client, request: Request, old: Obj | Non
     access = await member.credentials.access()
     secret = {"namespace": request.namespace, "name": f"{request.name}-credential"}
     usual = {"apiEndpoint": access.server, "secretRef": secret, "sparkOperator": "Managed"} | await _site(member)
-    spec = (old["spec"] if old else usual) | request.spec | {"id": identity}
+    spec: Obj = (old["spec"] if old else usual) | request.spec | {"id": identity}
     used = await hub.find(SECRET, spec["secretRef"]["namespace"], spec["secretRef"]["name"])
     if not (used and JOINED_AS in annotations_of(used)):  # A Cluster that was written by hand gets a new credential.
         spec["secretRef"] = secret
