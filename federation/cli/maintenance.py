@@ -9,6 +9,7 @@ import click
 from federation.api.errors import FederationError
 from federation.cli.options import cluster_options, output_option
 from federation.cli.output import print_data
+from federation.cli.terminal import printable
 from federation.kube.access import Kubeconfig
 from federation.kube.client import Client
 from federation.membership import drain as service
@@ -87,8 +88,7 @@ def _listing(occupants: list[Occupant]) -> str:
         for each in occupants[:_LISTED]
     ]
     more = [f"  and {len(occupants) - _LISTED} more"] if len(occupants) > _LISTED else []
-    # A reason can quote a workload, whose control characters must not reach the terminal.
-    return "\n".join("".join(filter(str.isprintable, line)) for line in lines + more)
+    return "\n".join(map(printable, lines + more))
 
 
 def _on_hub(kubeconfig: str | None, context: str | None, work: Callable[[Client], Awaitable[T]]) -> T:

@@ -13,7 +13,7 @@ import structlog
 from prometheus_client import Gauge
 
 from federation.api.errors import FederationError
-from federation.api.objects import Obj
+from federation.api.objects import Obj, dig
 from federation.api.resources import LEASE, NAMESPACE
 from federation.kube.client import Client
 from federation.kube.errors import Conflict
@@ -58,6 +58,7 @@ class Leader:
             try:
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(self._renew())
+                    tasks.create_task(self._expire())
                     await work()
             except* NotLeader:
                 log.warning("lost the lease", lease=self._name)
@@ -66,7 +67,7 @@ class Leader:
                 await self._release()
 
     async def _acquire(self) -> None:
-        changed = asyncio.Event()
+        changed, self._lease = asyncio.Event(), None
         leases = Informer(
             self._client,
             LEASE,
@@ -75,20 +76,20 @@ class Leader:
             namespace=self._namespace,
             fieldSelector=f"metadata.name={self._name}",
         )
-        watching = asyncio.create_task(leases.run())
+        watching, free_at = asyncio.create_task(leases.run()), 0.0
         try:
             while True:
                 await leases.synced.wait()
-                changed.clear()
-                self._lease = leases.get(self._namespace, self._name)
-                if self._lease and self._lease["spec"].get("holderIdentity") not in (
-                    None,
-                    "",
-                    self._identity,
-                ):
+                if changed.is_set():
+                    changed.clear()
+                    self._lease = leases.get(self._namespace, self._name)
+                    if self._lease:  # One that was deleted binds for as long as it would have: its holder may not know.
+                        taken = _holder(self._lease) not in ("", self._identity)
+                        free_at = time.monotonic() + LEASE_SECONDS * taken
+                if (left := free_at - time.monotonic()) > 0:
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(changed.wait(), LEASE_SECONDS)
-                        continue
+                        await asyncio.wait_for(changed.wait(), left)
+                    continue
                 try:
                     await self._claim()
                     return
@@ -98,6 +99,12 @@ class Leader:
                     await asyncio.sleep(0.5)
         finally:
             watching.cancel()
+
+    async def _expire(self) -> NoReturn:
+        """End the term on time, with the writes that are still waiting for a connection, even if a renewal hangs."""
+        while True:
+            self.fence()
+            await asyncio.sleep(min(self._deadline - time.monotonic(), RENEW_SECONDS))
 
     async def _renew(self) -> NoReturn:
         pause: float = RENEW_SECONDS
@@ -116,7 +123,7 @@ class Leader:
         """A renewal that got no answer may still have been stored."""
         async with asyncio.timeout(RENEW_SECONDS):
             self._lease = await self._client.find(LEASE, self._namespace, self._name)
-        if not self._lease or self._lease["spec"].get("holderIdentity") != self._identity:
+        if not self._lease or _holder(self._lease) != self._identity:
             self._deadline = 0
             self.fence()
 
@@ -141,6 +148,13 @@ class Leader:
         if held:
             with suppress(FederationError, TimeoutError):
                 async with asyncio.timeout(RENEW_SECONDS):
-                    lease = await self._client.get(LEASE, self._namespace, self._name)
-                    if lease["spec"].get("holderIdentity") == self._identity:
-                        await self._client.replace(LEASE, lease | {"spec": {"holderIdentity": ""}})
+                    while (
+                        _holder(lease := await self._client.get(LEASE, self._namespace, self._name)) == self._identity
+                    ):
+                        with suppress(Conflict):  # A renewal was still on its way.
+                            await self._client.replace(LEASE, lease | {"spec": {"holderIdentity": ""}})
+                            return
+
+
+def _holder(lease: Obj) -> str:
+    return str(dig(lease, "spec", "holderIdentity", default=""))

@@ -16,7 +16,7 @@ from federation.kube.informer import Informer, trimmed
 
 PROBE_SECONDS = 3.0
 DOWN_AFTER = 10.0
-"""A member that fails every probe for this long is down. Anything briefer changes no status and moves nothing."""
+"""A member that has not settled this long after a failed probe is down. Anything briefer moves nothing."""
 SETTLED_AFTER = 3.0
 """A member that has answered for this long is taken to have received every write that was sent to it."""
 _HURRIED = 0.5
@@ -61,6 +61,8 @@ class Link:
         self._access: Access | None = None
         self._since = time.monotonic() - (0 if cluster.ready else DOWN_AFTER)
         """When `answering` last changed."""
+        self._failing_since: float | None = self._since
+        """Only answers that last reset this, so a member that flaps is down too."""
         self._doubted = 0.0
         self._hurry = asyncio.Event()
         secret = cluster.spec.secret_ref
@@ -98,7 +100,7 @@ class Link:
                 self._hurry.clear()
                 await self._probe()
                 self._on_probe()
-                calm = self.settled or (self.trouble and self.steady_for > 6 * DOWN_AFTER)
+                calm = self.settled or (not self.answering and self.steady_for > 6 * DOWN_AFTER)
                 alarm = asyncio.get_running_loop().call_later(PROBE_SECONDS if calm else _HURRIED, self._hurry.set)
                 await self._hurry.wait()
                 alarm.cancel()
@@ -117,13 +119,14 @@ class Link:
         except (FederationError, TimeoutError) as error:
             if self.answering:
                 self.answering, self._since = False, started
-            if self.trouble or self.steady_for >= DOWN_AFTER:
+            self._failing_since = started if self._failing_since is None else self._failing_since
+            if time.monotonic() - self._failing_since >= DOWN_AFTER:
                 self.trouble = self._explain(error)
             return
         if not self.answering:
             self.answering, self._since = True, time.monotonic()
-        elif self.trouble:  # One answer is no recovery.
-            self.trouble = ""
+        elif self.steady_for >= SETTLED_AFTER:
+            self.trouble, self._failing_since = "", None
         self.last_seen = timestamp(time.time())
 
     def _explain(self, error: Exception) -> str:

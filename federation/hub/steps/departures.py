@@ -1,7 +1,7 @@
 """Which copies must leave their members, and whether they can do so now."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,7 @@ from federation.api.model import find_condition
 from federation.api.objects import seconds_of, timestamp
 from federation.api.policy import PurgeMode, StatePreservation
 from federation.api.selectors import Taint
-from federation.hub.steps.runs import accepts_overlap, succeeded_unseen
+from federation.hub.steps.runs import accepts_overlap, ended_before, succeeded_unseen
 from federation.hub.steps.subject import Subject
 
 MAX_FAILOVERS = 3
@@ -42,10 +42,10 @@ class Departure:
 def departure(subject: Subject, member: str, excluded: Callable[[str], str]) -> Departure | None:
     """Why a copy must leave its member, if it must. `excluded` says why placement no longer allows a member."""
     entry, view = subject.entry(member), subject.view(member)
-    if failed := _application_failure(subject, entry):
-        return failed
-    if entry.ended or (subject.batch and succeeded_unseen(subject, view)):
+    if ended_before(subject) or succeeded_unseen(subject, view):
         return None
+    if (failed := _application_failure(subject, entry)) or entry.ended:
+        return failed
     if view.cluster is None:
         return Departure(MEMBER_LEAVING, f"{member} is not in the fleet") if view.trouble else None
     if view.cluster.metadata.deletion_timestamp or entry.phase == "Stopped":
@@ -65,8 +65,8 @@ def obstacle(subject: Subject, member: str, leaving: Departure) -> str:
         if not view.known:
             return (
                 f"it may still be running in {member}, which cannot be reached. To start it elsewhere regardless, "
-                f"annotate it {marks.ALLOW_OVERLAP}=true, or run `federation drain {member} --force`"
-            )
+                f"annotate it {marks.ALLOW_OVERLAP}=true"
+            ) + (f", or run `federation drain {member} --force`" if view.cluster else "")
         if leaving.purge_mode == "Never" and view.copy and not entry.ended:
             return f"purgeMode is Never, so it moves only once its copy in {member} has stopped"
     # A copy that never reported has no state to lose.
@@ -79,9 +79,17 @@ def obstacle(subject: Subject, member: str, leaving: Departure) -> str:
     return ""
 
 
+def repellers(subject: Subject, clusters: Iterable[Cluster]) -> dict[str, str]:
+    """The members that the workload's tolerations let it enter, but that would at once evict it again."""
+    if not subject.binding.spec.placement.cluster_tolerations:
+        return {}
+    found = {cluster.name: _untolerated(subject, cluster) for cluster in clusters if cluster.spec.taints}
+    return {name: why.message.removeprefix(f"{name} ") for name, why in found.items() if why}
+
+
 def may_retry(subject: Subject, entry: CopyStatus) -> bool:
     """Whether failover.application will start again a batch copy that has failed, or was lost."""
-    return entry.phase in ("Failed", "Lost") and _has_failovers_left(subject)
+    return entry.phase in ("Failed", "Lost") and entry.health == "Unhealthy" and _has_failovers_left(subject)
 
 
 def _has_failovers_left(subject: Subject) -> bool:

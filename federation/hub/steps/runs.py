@@ -6,7 +6,7 @@ from federation.api import marks
 from federation.api.binding import CopyStatus, Eviction, Phase, Run, Target
 from federation.api.errors import FederationError
 from federation.api.objects import Obj, annotations_of, is_terminating, timestamp
-from federation.hub.steps.copies import layout_of
+from federation.hub.steps.copies import is_held, layout_of
 from federation.hub.steps.subject import Subject, View
 from federation.interpret.interpreter import Outcome
 
@@ -97,10 +97,11 @@ def adopt(subject: Subject) -> None:
 
 
 def restore_part(subject: Subject, part: Target, member: str) -> None:
-    """Give a part to the member that really has it."""
+    """Give a part to the member that really has it. Another part that was waiting to go there changes places."""
     spec, status = subject.binding.spec, subject.binding.status
-    spec.clusters = [each.model_copy(update={"name": member}) if each == part else each for each in spec.clusters]
-    status.aggregated_status = [entry for entry in status.aggregated_status if entry.cluster_name != part.name]
+    swap = {member: part.name, part.name: member}
+    spec.clusters = [each.model_copy(update={"name": swap.get(each.name, each.name)}) for each in spec.clusters]
+    status.aggregated_status = [entry for entry in status.aggregated_status if entry.cluster_name not in swap]
     if status.run:
         status.run.parts = list(spec.clusters)
 
@@ -109,11 +110,13 @@ def observe(subject: Subject) -> None:
     """Bring each member's entry up to date."""
     for target in subject.targets:
         entry, view = subject.entry(target.name), subject.view(target.name)
-        if (
-            entry.ended
-            or entry.phase == "Stopped"
-            or (subject.exclusive and subject.binding.eviction_from(target.name))
-        ):
+        if subject.exclusive and subject.binding.eviction_from(target.name):
+            continue
+        if entry.phase == "Stopped" and view.cluster and not view.cluster.metadata.deletion_timestamp:
+            entry.phase = None  # Its member has joined again.
+        if entry.ended:
+            _follow_end(subject, entry, view)
+        if entry.ended or entry.phase == "Stopped":
             continue
         if not view.known:
             if view.trouble:
@@ -126,7 +129,7 @@ def observe(subject: Subject) -> None:
             if subject.batch:
                 _follow_run(subject, target, entry, view, copy)
         elif entry.phase == "Running" and not view.copy:
-            _lose(entry)
+            _lose(entry, witnessed=False)
         else:
             entry.status = entry.health = None
 
@@ -142,7 +145,17 @@ def reflect(subject: Subject, entry: CopyStatus, copy: Obj) -> None:
 
 def succeeded_unseen(subject: Subject, view: View) -> bool:
     """Whether the pod that decides the run has succeeded, whatever the copy's status says."""
-    return subject.interpreter.decisive_component(subject.workload) in view.succeeded
+    if not (subject.batch and view.succeeded):
+        return False
+    copy = view.copy or view.vanished
+    anothers = copy and not (subject.owns(copy) and subject.in_run(copy))
+    return not anothers and subject.interpreter.decisive_component(subject.workload) in view.succeeded
+
+
+def ended_before(subject: Subject) -> bool:
+    """Whether the workload's status was final before its binding existed. Nothing then changes it."""
+    run = subject.binding.status.run
+    return run is not None and run.inherited and subject.interpreter.outcome(subject.workload) is not None
 
 
 def record_end(subject: Subject, entry: CopyStatus, copy: Obj, outcome: Outcome) -> None:
@@ -175,11 +188,12 @@ def close_record(subject: Subject, retrying: bool) -> None:
     entries = [subject.entry(target.name) for target in binding.spec.clusters]
     if run.parts or any(entry.phase for entry in entries):
         run.parts = list(binding.spec.clusters)
-    ended_before = run.inherited and subject.interpreter.outcome(subject.workload) is not None
-    if ended_before or (entries and all(entry.ended for entry in entries) and not retrying):
+    if ended_before(subject):
         run.finished_at = timestamp(subject.now)
     elif entries:
         run.inherited = False
+        if all(entry.ended for entry in entries) and not retrying:
+            run.finished_at = timestamp(subject.now)
 
 
 def _follow_run(subject: Subject, target: Target, entry: CopyStatus, view: View, copy: Obj) -> None:
@@ -189,17 +203,31 @@ def _follow_run(subject: Subject, target: Target, entry: CopyStatus, view: View,
         outcome = Outcome.SUCCEEDED
     if outcome:
         record_end(subject, entry, copy, outcome)
+    elif removed and is_held(copy) and not is_terminating(copy):  # Its finalizer was stripped out of the hub's sight.
+        _lose(entry, witnessed=False)
     elif entry.phase or view.pods or subject.interpreter.started(copy):
         entry.phase = "Running"
         if removed:
-            _lose(entry)
+            _lose(entry, witnessed=True)
     elif removed:
         evict(subject, target.name, "Removed", "it was deleted in the member before it started", target.part)
 
 
-def _lose(entry: CopyStatus) -> None:
-    entry.phase, entry.health, entry.applied = "Lost", "Unhealthy", False
-    entry.applied_message = f"the copy in {entry.cluster_name} was removed before it finished"
+def _follow_end(subject: Subject, entry: CopyStatus, view: View) -> None:
+    """A lost copy's pod may yet succeed, and a status may move on after the end, as when resources are released."""
+    copy = subject.copy_in(view)
+    if entry.phase == "Lost" and not subject.finished and succeeded_unseen(subject, view):
+        record_end(subject, entry, copy or subject.workload, Outcome.SUCCEEDED)
+    elif view.known and copy and subject.in_run(copy) and not is_terminating(copy):
+        if subject.interpreter.outcome(copy) == entry.phase:  # Otherwise someone in the member has rerun it.
+            reflect(subject, entry, copy)
+
+
+def _lose(entry: CopyStatus, *, witnessed: bool) -> None:
+    """A copy whose last state nobody saw may have succeeded. Its health is Unknown, so no failover retries it."""
+    entry.phase, entry.health, entry.applied = "Lost", "Unhealthy" if witnessed else "Unknown", False
+    when = "it finished" if witnessed else "the hub could read how it ended"
+    entry.applied_message = f"the copy in {entry.cluster_name} was removed before {when}"
 
 
 def _part(subject: Subject, number: int) -> Target | None:
