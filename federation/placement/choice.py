@@ -73,11 +73,20 @@ class Choice:
                 return None
             chosen = next(([member] for member in ranked if trial.fits(member)), [])
         elif selection := self._spread.select(ranked, trial.fits):
-            chosen = selection.members
+            chosen = [] if self._awaits_full_member(members) else selection.members
         else:
             chosen, able = [], [member for member in ranked if trial.fits(member)]
             self._summary = self._spread.shortfall(able) if able else ""
         return {member.name: trial.whole(member.name) for member in chosen}
+
+    def _awaits_full_member(self, members: Sequence[Member]) -> bool:
+        """Starting without it would leave that member out for good, as a run's members are fixed once it begins."""
+        trial = self.trial
+        if not self._request.needs_every_member or any(map(trial.holds, members)):
+            return False
+        if waits := any(m.name in trial.misfits and trial.misfits[m.name].lack is not Lack.EVER for m in members):
+            self._summary = "it is Duplicated, and waits until each of its members has room"
+        return waits
 
     def _must_stay(self, members: Iterable[Member]) -> bool:
         """Whether it has outgrown a member where it runs. It then waits there: a move would stop it for nothing.

@@ -50,6 +50,19 @@ def by_weight(total: int, bidders: Sequence[Bidder]) -> Shares:
     return shares
 
 
+def rescale(total: int, bidders: Sequence[Bidder]) -> Shares:
+    """As close to the weights as it gets by only adding to what members hold, or only taking from it."""
+    held = {each.name: min(each.held, each.most) for each in bidders}
+    if total <= sum(held.values()):
+        return by_weight(total, [each._replace(most=held[each.name]) for each in bidders])
+    kept: Shares = {}
+    while True:
+        shares = by_weight(total - sum(kept.values()), [each for each in bidders if each.name not in kept])
+        if not (losers := {name: held[name] for name, share in shares.items() if share < held[name]}):
+            return shares | kept
+        kept |= losers
+
+
 def by_room(total: int, bidders: Sequence[Bidder], *, aggregated: bool) -> Shares:
     """Keep what members hold. Add in proportion to free room or, if aggregated, in as few members as possible."""
     shares = {each.name: min(each.held, each.most) for each in bidders}

@@ -26,9 +26,14 @@ class Holding:
 
     @classmethod
     def of(cls, request: Request, targets: Sequence[Target]) -> Self | None:
-        if request.suspended or not (request.components or request.groups):
+        """A suspended workload has no pods in it, but keeps its place in its groups."""
+        if not request.groups and (request.suspended or not request.components):
             return None
-        parts = {t.name: (request.components_in(t.name), share_of(t)) for t in targets if t.name not in request.ended}
+        parts = {
+            target.name: (() if request.suspended else request.components_in(target.name), share_of(target))
+            for target in targets
+            if target.name not in request.ended
+        }
         return cls(parts, request.gang, request.groups) if parts else None
 
     def only(self, keep: Callable[[str], bool]) -> Self | None:
@@ -62,23 +67,24 @@ class Holdings:
 
     def set(self, ref: Ref, new: Holding | None, *, renew: bool = False) -> None:
         old = self._holdings.pop(ref, None)
-        left = [member for member in (old.parts if old else ()) if not (new and member in new.parts)]
+        claims = {member: pods for member in new.parts if (pods := new.pods(member))} if new else {}
+        left = [member for member in (old.parts if old else ()) if member not in claims]
         for member in left:
             self._ledger(member).claim(ref, ())
-        self._fairness.left(ref, left if new else [*left, namespace_topic(ref.namespace)])
+        self._fairness.left(ref, left if claims else [*left, namespace_topic(ref.namespace)])
         if new:
             self._holdings[ref] = new
-            for member in new.parts:
-                self._ledger(member).claim(ref, new.pods(member), gang=new.gang, renew=renew)
-        for holding, step in ((old, -1), (new, 1)):
-            if holding and holding.groups:
-                self._fleet.groups.count(ref.namespace, holding.groups, holding.parts, step)
-                self._changed(namespace_topic(ref.namespace))
+            for member, pods in claims.items():
+                self._ledger(member).claim(ref, pods, gang=new.gang, renew=renew)
+        if self._fleet.groups.set(ref, new.groups if new else None, new.parts if new else ()):
+            self._changed(namespace_topic(ref.namespace))
 
     def trim(self, request: Request) -> None:
-        """Give up the room of copies that have ended, or that the workload no longer has."""
-        if old := self._holdings.get(request.ref):
-            running = set() if request.suspended else {target.name for target in request.current} - request.ended
+        """Give up the room of copies that have ended or are suspended, or that the workload no longer has."""
+        if request.suspended:
+            self.set(request.ref, Holding.of(request, request.current))
+        elif old := self._holdings.get(request.ref):
+            running = {target.name for target in request.current} - request.ended
             if not running.issuperset(old.parts):
                 self.set(request.ref, old.only(running.__contains__))
 

@@ -1,19 +1,17 @@
 """One member's books: its real pods, and the claims of workloads whose pods are still to come."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from federation.api.objects import Ref
 from federation.api.quantity import Amounts
+from federation.placement.books import file_under, tally, tally_under
 from federation.placement.nodes import Booking, Nodes
-from federation.placement.observed import NodeFacts, Owners, Pod, Quota
+from federation.placement.observed import NodeFacts, Pod, Quota
 from federation.placement.size import Pods, Size, accumulate
-
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
 
 ARRIVAL_SECONDS = 60.0
 """How long room is kept for pods that may never come: a service's replicas, an elastic component's first pods."""
@@ -61,7 +59,18 @@ class Tenant:
 
     pods: dict[Pod, int] = field(default_factory=dict)
     live: dict[str, int] = field(default_factory=dict)
+    """How many of `pods` each component has."""
     claims: dict[str, Claim] = field(default_factory=dict)
+    started: bool = False
+    """Whether a pod has run since the workload was admitted."""
+
+    def pods_unlike(self, component: str, size: Size) -> int:
+        """How many of a component's pods ask for something else than this."""
+        return sum(
+            count
+            for pod, count in self.pods.items()
+            if pod.size.requests != size.requests and any(name == component for _, name in pod.owners)
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +91,8 @@ class Ledger:
         self.boundless = False
         """Whether the nodes are unknown, and taken to have room for anything."""
         self.tenants: dict[Ref, Tenant] = {}
-        self.contenders: dict[tuple[Owners, Size], Booking] = {}
+        self.contenders: dict[Pod, Booking] = {}
+        """Seats for pods that wait for a node."""
         self.quotas: dict[str, dict[str, Quota]] = {}
         self.defaults: dict[str, dict[str, Amounts]] = {}
         """By namespace and LimitRange."""
@@ -90,7 +100,7 @@ class Ledger:
         """By namespace, the pods that have not ended."""
         self.promised: dict[str, dict[Size, int]] = {}
         """By namespace, the pods that are still to come."""
-        self._pending: dict[Size, int] = {}
+        self._pending: dict[Pod, int] = {}
         self._openings = 0
         self._keeper = keeper
 
@@ -98,7 +108,7 @@ class Ledger:
 
     def set_node(self, name: str, facts: NodeFacts | None) -> None:
         self.nodes.set(name, facts)
-        self._opened(Change.NODES if facts and facts.ready and not facts.cordoned else Change.ROOM)
+        self._opened(Change.NODES if facts and facts.ready and not facts.cordoned else Change.RULES)
 
     def set_quota(self, namespace: str, name: str, quota: Quota | None) -> None:
         old = self.quotas.get(namespace, {}).get(name)
@@ -112,41 +122,53 @@ class Ledger:
     def change_pod(self, old: Pod | None, new: Pod | None) -> None:
         succeeded = new if new and new.phase == "Succeeded" and not (old and old.ended) else None
         old, new = (pod if pod and not pod.ended else None for pod in (old, new))
-        if old == new and not succeeded:
+        started = new is not None and new.phase == "Running" and not (old and old.phase == "Running")
+        if old == new and not (succeeded or started):
             return
         taken_on = new.node if new else ""
-        for pod, step in ((old, -1), (new, 1)):
-            if pod:
-                self._count(pod, step, taken_on)
+        steps = [(pod, step) for pod, step in ((old, -1), (new, 1)) if pod and old != new]
+        for pod, step in steps:
+            self._count(pod, step, taken_on)
+        for ref, _ in new.owners if new and started else ():
+            self.tenants[ref].started = True
         for ref, component in succeeded.owners if succeeded else ():
             self._note_success(ref, component)
         for ref in {ref for pod in (old, new) if pod for ref, _ in pod.owners}:
             self._balance(ref, taken_on)
-        for pod, step in ((old, -1), (new, 1)):
-            if pod and pod.node:
+        for pod, step in steps:
+            if pod.node:
                 self.nodes.run(pod.node, pod.size, step)
-        self._opened()
+        if steps:
+            self._opened()
 
     # What the hub promises.
 
     def claim(self, ref: Ref, pods: Pods, *, gang: bool = False, renew: bool = False) -> None:
-        """Make these the workload's claims. One that is unchanged goes on as it was, unless it is renewed."""
+        """Make these the workload's claims. `renew` is for a new admission, all of whose pods may be still to come."""
         tenant = self.tenants.setdefault(ref, Tenant())
         before, tenant.claims = tenant.claims, {}
+        tenant.started &= not renew
         for component, size, count in pods:
             name, firm = component.name, gang and not component.elastic
-            old = before.get(name)
-            if old and not renew and (old.booking.size, old.count, old.booking.firm) == (size, count, firm):
-                tenant.claims[name] = before.pop(name)
-                continue
-            claim = tenant.claims[name] = Claim(Booking(size, firm), count, component.elastic, expected=count)
-            if old:
-                resized = old.booking.size.requests != size.requests
-                claim.outdated = tenant.live.get(name, 0) if resized else old.outdated
+            if (claim := before.pop(name, None)) is None:
+                claim = Claim(Booking(size, firm), count, component.elastic, expected=count)
+            elif renew or (claim.booking.size, claim.count, claim.booking.firm) != (size, count, firm):
+                self._promise(ref.namespace, claim, 0, 0)
+                resized = renew and claim.booking.size.requests != size.requests
+                unlike = tenant.pods_unlike(name, size)
+                outdated = unlike if resized else min(unlike, claim.outdated)
+                if renew or claim.count != count:
+                    claim = Claim(claim.booking, count, component.elastic, expected=count)
+                # Otherwise they are the same pods, known better than from a binding. What has lapsed stays so.
+                claim.booking, claim.elastic, claim.outdated = Booking(size, firm), component.elastic, outdated
+            tenant.claims[name] = claim
             if not gang:
                 self._lapse_later(ref, claim)
         for claim in before.values():
             self._promise(ref.namespace, claim, 0, 0)
+        for pod in tenant.pods:
+            if not pod.node:
+                self._seat_pending(pod)
         self._balance(ref)
         self._opened()
 
@@ -172,7 +194,9 @@ class Ledger:
         allocatable: Amounts = {}
         for node in self.nodes.real.values():
             accumulate(allocatable, node.facts.allocatable, 1)
-        used, pending = _requested(self.running.values()), _requested([self._pending])
+        used, pending = _requested(self.running.values()), dict[str, int]()
+        for pod, count in self._pending.items():
+            accumulate(pending, pod.size.requests, count)
         accumulate(used, pending, -1)
         used = {resource: amount for resource, amount in used.items() if amount}
         return Totals(allocatable, used, pending, _requested(self.promised.values()))
@@ -184,22 +208,25 @@ class Ledger:
         self._keeper.changed(self.name, change)
 
     def _count(self, pod: Pod, step: int, taken_on: str) -> None:
-        _tally_in(self.running, pod.namespace, pod.size, step)
+        tally_under(self.running, pod.namespace, pod.size, step)
         if not pod.node:
-            tally(self._pending, pod.size, step)
-        if pod.contends:
-            booking = self.contenders.setdefault((pod.owners, pod.size), Booking(pod.size))
-            booking.firm = any(self._is_firm(*owner) for owner in pod.owners)
-            self.nodes.book(booking, booking.wanted + step, taken_on)
-            if not booking.wanted:
-                del self.contenders[pod.owners, pod.size]
+            tally(self._pending, pod, step)
+            self._seat_pending(pod, taken_on)
         for ref, component in pod.owners:
             tenant = self.tenants.get(ref) or self.tenants.setdefault(ref, Tenant())
             tally(tenant.pods, pod, step)
             tally(tenant.live, component, step)
             claim = tenant.claims.get(component)
-            if claim and claim.outdated and step < 0:
+            if claim and claim.outdated and step < 0 and pod.size.requests != claim.booking.size.requests:
                 claim.outdated -= 1
+
+    def _seat_pending(self, pod: Pod, taken_on: str = "") -> None:
+        """A pod that the hub admitted keeps its room, whatever it waits for."""
+        booking = self.contenders.pop(pod, None) or Booking(pod.size)
+        booking.firm = any(self._is_firm(*owner) for owner in pod.owners)
+        self.nodes.book(booking, self._pending.get(pod, 0) if pod.contends or booking.firm else 0, taken_on)
+        if booking.wanted:
+            self.contenders[pod] = booking
 
     def _is_firm(self, ref: Ref, component: str) -> bool:
         claim = self.tenants[ref].claims.get(component) if ref in self.tenants else None
@@ -215,9 +242,11 @@ class Ledger:
             live = tenant.live.get(name, 0) - claim.outdated
             adopted = max(0, min(unnamed, claim.count - live))
             live, unnamed = live + adopted, unnamed - adopted
-            if not claim.booking.firm and live >= claim.expected:
+            if claim.booking.firm:
+                claim.expected = max(claim.expected, min(live, claim.count))
+            elif live >= claim.expected:
                 claim.expected = 0
-            elif claim.elastic and live:
+            elif live or tenant.started:
                 self._lapse_later(ref, claim)
             missing = max(0, claim.expected - live)
             owed = live + missing if claim.booking.firm or claim.elastic else claim.count
@@ -228,7 +257,7 @@ class Ledger:
     def _promise(self, namespace: str, claim: Claim, missing: int, owed: int, taken_on: str = "") -> None:
         booking = claim.booking
         if missing != booking.wanted:
-            _tally_in(self.promised, namespace, booking.size, missing - booking.wanted)
+            tally_under(self.promised, namespace, booking.size, missing - booking.wanted)
             self.nodes.book(booking, missing, taken_on)
         if owed != claim.charged:
             self._keeper.charge(namespace, booking.size, owed - claim.charged)
@@ -250,29 +279,6 @@ class Ledger:
             claim.expected -= lapsed
             self._balance(ref)
             self._opened()
-
-
-def tally(counts: dict[K, int], key: K, step: int) -> None:
-    """Count up or down, and keep no zeros."""
-    if count := counts.get(key, 0) + step:
-        counts[key] = count
-    else:
-        counts.pop(key, None)
-
-
-def _tally_in(books: dict[str, dict[Size, int]], namespace: str, size: Size, step: int) -> None:
-    tally(counts := books.setdefault(namespace, {}), size, step)
-    if not counts:
-        del books[namespace]
-
-
-def file_under(books: dict[str, dict[str, V]], namespace: str, name: str, value: V | None) -> None:
-    entries = books.pop(namespace, {})
-    entries.pop(name, None)
-    if value is not None:
-        entries[name] = value
-    if entries:
-        books[namespace] = dict(sorted(entries.items()))
 
 
 def _requested(books: Iterable[dict[Size, int]]) -> Amounts:

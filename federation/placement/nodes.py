@@ -5,19 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
 from operator import attrgetter, floordiv
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 from federation.api.cluster import NodeShape
 from federation.api.quantity import MIB, UNIT, Amounts, parse_amounts
+from federation.placement.books import remember
 from federation.placement.observed import NodeFacts
 from federation.placement.size import Size, accumulate, untolerated
 
-K = TypeVar("K")
-V = TypeVar("V")
-
 MOST_NODES = 5000
 """Kubernetes' own limit for a cluster, and so the most that are imagined of one shape."""
-_CACHED = 1024
 _ABSENT = NodeFacts({}, {}, [], ready=False)
 
 Overlay: TypeAlias = "dict[Node, Amounts]"
@@ -157,7 +154,7 @@ class Nodes:
     def count(self, size: Size, overlay: "Overlay | None" = None) -> int:
         """How many more pods of a size fit."""
         if (total := self._counts.get(size)) is None:
-            total = _remember(self._counts, size, sum(self._on_each(size)))
+            total = remember(self._counts, size, sum(self._on_each(size)))
         return total + _gain(size, overlay) if overlay else total
 
     def holds(self, size: Size, count: int, overlay: Overlay) -> bool:
@@ -169,7 +166,7 @@ class Nodes:
         for times in filter(None, self._on_each(size)):
             if (total := total + times) >= count:
                 return True
-        return _remember(self._counts, size, total) >= count
+        return remember(self._counts, size, total) >= count
 
     def seat(self, size: Size, count: int, overlay: Overlay) -> dict[Node, int]:
         """Seat up to `count` pods in a what-if, one by one, where the member's scheduler would."""
@@ -205,7 +202,7 @@ class Nodes:
         """How many pods of a size the nodes would hold if they were empty."""
         if (total := self._ceilings.get(size)) is None:
             total = sum(size.times_in(n.facts.allocatable) * count for n, count in self.kinds(size) if n.accepts(size))
-            _remember(self._ceilings, size, total)
+            remember(self._ceilings, size, total)
         return total
 
     def emptied(self) -> Overlay:
@@ -215,7 +212,7 @@ class Nodes:
 
     def _on_each(self, size: Size) -> Iterator[int]:
         if (mask := self._masks.get(size.seating)) is None:
-            mask = _remember(self._masks, size.seating, [node.accepts(size) for node in self._open])
+            mask = remember(self._masks, size.seating, [node.accepts(size) for node in self._open])
         times = [map(floordiv, self._columns.get(name, ()), itertools.repeat(n)) for name, n in size.requests.items()]
         return itertools.compress(map(min, *times) if len(times) > 1 else times[0], mask)
 
@@ -294,10 +291,3 @@ class Nodes:
 def _gain(size: Size, overlay: Overlay) -> int:
     """How many more pods fit in a what-if than in fact."""
     return sum(size.times_in(free) - size.times_in(node.free) for node, free in overlay.items() if node.accepts(size))
-
-
-def _remember(cache: dict[K, V], key: K, value: V) -> V:
-    if len(cache) >= _CACHED:
-        del cache[next(iter(cache))]
-    cache[key] = value
-    return value

@@ -116,11 +116,20 @@ def _contends(pod: Obj) -> bool:
     """A pod that is stuck on something other than room, such as a volume, must not keep room from others."""
     if pod["spec"].get("schedulingGates") or is_terminating(pod):
         return False
-    return all(
-        any(lack in each.get("message", "") for lack in ("Insufficient", "Too many pods", "no nodes available"))
-        for each in dig(pod, "status", "conditions", default=[])
-        if each["type"] == "PodScheduled" and each["status"] == "False"
-    )
+    conditions = dig(pod, "status", "conditions", default=[])
+    refusals = (each for each in conditions if (each["type"], each["status"]) == ("PodScheduled", "False"))
+    return all(_lacks_only_a_node(each.get("message", "")) for each in refusals)
+
+
+def _lacks_only_a_node(message: str) -> bool:
+    """Reads kube-scheduler's refusal. Where no node is of the right kind, an autoscaler may be adding one."""
+    _, *causes = message.split(" node(s) ")
+    wrong_kind = bool(causes) and all(cause.startswith(_WRONG_KIND) for cause in causes)
+    return wrong_kind or any(lack in message for lack in _NO_ROOM)
+
+
+_NO_ROOM = ("Insufficient", "Too many pods", "no nodes available")
+_WRONG_KIND = ("didn't match Pod's node affinity", "had untolerated taint", "were unschedulable")
 
 
 def quota_name(resource: str) -> str | None:

@@ -93,10 +93,15 @@ class Request:
         return self.placement.divided and self.sharing in (Sharing.WHOLE, Sharing.SHARDS) and not self.splits
 
     @property
+    def needs_every_member(self) -> bool:
+        """Whether it waits for a selected member that is full, since Duplicated promises a run in each."""
+        return not (self.placement.divided or self.placement.spread_constraints)
+
+    @property
     def needs_one_member(self) -> bool:
         """Whether room for all of it in any one member lets it start."""
         spreads = any(each.min_groups > 1 for each in self.placement.spread_constraints)
-        return not (self.splits or self.current or (spreads and not self.runs_whole))
+        return not (self.splits or self.current or self.needs_every_member or (spreads and not self.runs_whole))
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ def request_of(binding: Binding) -> Request:
         sharing,
         components,
         gang=bool(spec.components or binding.status.run),
+        suspended=binding.status.suspended,
         priority=spec.schedule_priority.priority if spec.schedule_priority else 0,
         created=seconds_of(created) if created else 0,
         groups=spec.workload_affinity_groups,

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, TypeAlias
 from federation.api.components import Component
 from federation.api.objects import Ref
 from federation.api.quantity import Amounts
-from federation.placement.ledger import Ledger, tally
+from federation.placement.books import tally
+from federation.placement.ledger import Ledger
 from federation.placement.nodes import Node, Nodes, Overlay
 from federation.placement.observed import Quota
 from federation.placement.size import Pods, Size, accumulate, figure, in_words, total_requests, untolerated
@@ -119,8 +120,8 @@ class Room:
                 tally(self._running, pod.size, count)
             if pod.node:
                 self._give_back(self._nodes.real[pod.node], pod.size, count)
-            elif pod.contends:
-                bookings.append(self._ledger.contenders[pod.owners, pod.size])
+            elif pod in self._ledger.contenders:
+                bookings.append(self._ledger.contenders[pod])
         for booking in bookings:
             if booking.firm:
                 accumulate(self._returned, booking.size.requests, booking.wanted - booking.seated)

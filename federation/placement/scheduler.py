@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from heapq import heapify, heappop, heappush
 from itertools import count
@@ -14,11 +14,12 @@ from federation.api.cluster import Cluster
 from federation.api.objects import Obj, Ref, key_of
 from federation.api.quantity import Amounts
 from federation.interpret.registry import Interpreters
+from federation.placement.books import file_under
 from federation.placement.choice import Choice, with_split_hint
 from federation.placement.fairness import Fairness
 from federation.placement.fleet import Fleet
 from federation.placement.holdings import Holding, Holdings
-from federation.placement.ledger import Change, Ledger, Totals, file_under
+from federation.placement.ledger import Change, Ledger, Totals
 from federation.placement.members import Member, shortlists
 from federation.placement.observed import NodeFacts, PodReader, Quota, container_defaults
 from federation.placement.queue import Lane, Queue, Waiter, Watch, namespace_topic
@@ -182,7 +183,7 @@ class Scheduler:
         request = request_of(binding)
         self.hold(request)
         if is_waiting(binding):
-            self._queue.add(waiter := Waiter(request, next(self._events)))
+            self._queue.add(waiter := Waiter(replace(request, suspended=False), next(self._events)))
             self._untried.add(waiter.lane)
 
     def forget(self, ref: Ref) -> None:
@@ -365,6 +366,8 @@ class Scheduler:
             if allowed and not trial.refusal(member) and (request.splits or (misfit := trial.misfit(member)) is None):
                 return True
             self._queue.watch(lane, topic, misfit)
+            if request.needs_every_member and (misfit is None or misfit.lack is Lack.EVER):
+                return True  # It need not wait for that member any more.
         return False
 
     def _offer(self, waiter: Waiter) -> bool:

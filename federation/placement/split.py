@@ -1,10 +1,11 @@
 """Dividing a workload's replicas, or its divisible components, among members."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from federation.api.components import Component
-from federation.placement.divide import Bidder, by_room, by_weight, include
+from federation.placement.divide import Bidder, Shares, by_room, by_weight, include, rescale
 from federation.placement.members import Member, Shortlist
 from federation.placement.request import Share, Sharing
 from federation.placement.room import PLENTY, Lack, Misfit, room_for
@@ -15,8 +16,8 @@ from federation.placement.trial import Trial
 class Split:
     """Shares are first drawn up by each component's room on its own, which is cheaper to know for every member.
 
-    Only the members that get a share are then asked whether all of it fits together. One that says no has its
-    limit lowered, and the shares are drawn up again.
+    Only the members that get a share are then asked whether all of it fits together. If one says no, room is counted
+    node by node if it was not yet, or else that member's limit is lowered, and the shares are drawn up again.
     """
 
     def __init__(self, trial: Trial, shortlist: Shortlist, members: Sequence[Member]) -> None:
@@ -25,8 +26,9 @@ class Split:
         self._placement, self._spread = request.placement, Spread(request.placement.spread_constraints)
         self._measured = trial.strict or (self._placement.by_room and not request.suspended)
         self._divided = [each for each in request.components if each.divisible or request.sharing is Sharing.REPLICAS]
-        self._totals = {each.name: self._total(each) for each in self._divided}
-        self._most = {m.name: {each.name: self._room(m, each.name) for each in self._divided} for m in members}
+        self._totals = {each.name: self._total(each, parts=1) for each in self._divided}
+        """The fewest pods of each component that it can start with."""
+        self._measure(exact=self._placement.by_room and not (trial.strict and self._placement.aggregated))
         self._lowered = False
         self.summary = ""
         """What is lacking, when `shares` finds none."""
@@ -35,24 +37,28 @@ class Split:
     def shares(self) -> dict[str, Share] | None:
         if not any(self._totals.values()):
             return self._idle()
-        for stay in (True, False) if self._trial.current and self._placement.spread_constraints else (True,):
-            while shares := self._draw_up(stay):
+        for rank in self._rankings():
+            while shares := self._draw_up(rank()):
                 unfit = [m for m in self._members if m.name in shares and not self._trial.fits(m, shares[m.name])]
                 if not unfit:
                     return shares
+                if not self._exact:
+                    self._measure(exact=True)
+                    continue
                 for member in unfit:
                     self._lower(member, shares[member.name])
         self._explain()
         return None
 
-    def _total(self, component: Component) -> int:
-        """An elastic component that starts small is still spread over the weighted members, one pod to each."""
+    def _measure(self, *, exact: bool) -> None:
+        self._exact = exact
+        self._most = {m.name: {each.name: self._room(m, each.name) for each in self._divided} for m in self._members}
+
+    def _total(self, component: Component, parts: int) -> int:
+        """An elastic component that starts small still gets a pod for each part, as far as its bound allows."""
         if not component.elastic or self._trial.request.sharing is Sharing.REPLICAS:
             return component.replicas
-        parts = 1 if self._placement.by_room else len(self._members)
-        limits = [each.max_groups for each in self._placement.spread_constraints if each.by == "cluster"]
-        bound = PLENTY if component.max_replicas is None else component.max_replicas
-        return max(component.replicas, min(parts, bound, *filter(None, limits)))
+        return max(component.replicas, parts if component.max_replicas is None else min(parts, component.max_replicas))
 
     def _held(self, member: Member, component: str) -> int:
         trial = self._trial
@@ -68,41 +74,61 @@ class Split:
             return trial.current[member.name].get(component, 0)
         if not self._measured:
             return PLENTY
-        return max(self._held(member, component), trial.room(member).count(size, exact=self._placement.by_room))
+        return max(self._held(member, component), trial.room(member).count(size, exact=self._exact))
 
-    def _rank(self, stay: bool) -> list[Member]:
-        tiers, weights, current = self._shortlist.tiers, self._shortlist.weights, self._trial.current
-        by_size = self._placement.by_room or not stay
+    def _rankings(self) -> Iterator[Callable[[], list[Member]]]:
+        """Orders in which to choose members. Under `maxGroups` those that are preferred may be too small together."""
+        yield self._by_preference
+        limited = any(each.max_groups for each in self._placement.spread_constraints)
+        if limited and all(lack <= 0 for lack in self._lacking().values()):
+            for first in self._spread.leaders(self._by_size()):
+                yield partial(self._by_size, first)
 
-        def key(member: Member) -> tuple[bool, int, int, int]:
-            name = member.name
-            merit = sum(self._most[name].values()) if by_size else weights[name]
-            return not (stay and name in current), tiers[name], -merit, member.turn
+    def _by_preference(self) -> list[Member]:
+        tiers, current = self._shortlist.tiers, self._trial.current
+        merits = self._sizes() if self._placement.by_room else self._shortlist.weights
+        return sorted(self._able(), key=lambda m: (m.name not in current, tiers[m.name], -merits[m.name], m.turn))
 
-        return sorted((member for member in self._members if any(self._most[member.name].values())), key=key)
+    def _by_size(self, first: Member | None = None) -> list[Member]:
+        sizes = self._sizes()
+        return sorted(self._able(), key=lambda m: (m is not first, -sizes[m.name], m.turn))
 
-    def _draw_up(self, stay: bool) -> dict[str, Share] | None:
-        if (selection := self._spread.select(self._rank(stay), lambda _: True)) is None:
+    def _able(self) -> list[Member]:
+        return [member for member in self._members if any(self._most[member.name].values())]
+
+    def _sizes(self) -> dict[str, int]:
+        return {name: sum(most.values()) for name, most in self._most.items()}
+
+    def _lacking(self) -> dict[str, int]:
+        return {name: total - sum(most[name] for most in self._most.values()) for name, total in self._totals.items()}
+
+    def _draw_up(self, ranked: list[Member]) -> dict[str, Share] | None:
+        if (selection := self._spread.select(ranked, lambda _: True)) is None:
             return None
-        chosen, tiers, weights = selection.members, self._shortlist.tiers, self._shortlist.weights
-        counts: dict[str, dict[str, int]] = {}
-        for component, total in self._totals.items():
-            bidders = [
-                Bidder(m.name, self._most[m.name][component], self._held(m, component), weights[m.name], tiers[m.name])
-                for m in chosen
-            ]
-            if self._placement.by_room:
-                counts[component] = by_room(total, bidders, aggregated=self._placement.aggregated)
-            else:
-                counts[component] = by_weight(total, bidders)
-            if sum(counts[component].values()) < total:
-                return None
+        chosen = selection.members
+        counts = {component.name: self._divide(component, chosen) for component in self._divided}
+        if any(sum(counts[name].values()) < total for name, total in self._totals.items()):
+            return None
         self._reach_min_groups(counts, chosen, selection.core)
         return {
             m.name: {**self._trial.whole(m.name), **{component: each[m.name] for component, each in counts.items()}}
             for m in chosen
             if any(each[m.name] for each in counts.values())
         }
+
+    def _divide(self, component: Component, chosen: list[Member]) -> Shares:
+        name, request = component.name, self._trial.request
+        tiers, weights = self._shortlist.tiers, self._shortlist.weights
+        bidders = [
+            Bidder(m.name, self._most[m.name][name], self._held(m, name), weights[m.name], tiers[m.name])
+            for m in chosen
+        ]
+        if self._placement.by_room:
+            return by_room(self._totals[name], bidders, aggregated=self._placement.aggregated)
+        total = self._total(component, parts=sum(each.most > 0 for each in bidders))
+        if total > component.replicas:
+            return by_weight(total, [each._replace(most=min(each.most, 1)) for each in bidders])
+        return rescale(total, bidders) if request.same_placement else by_weight(total, bidders)
 
     def _reach_min_groups(self, counts: dict[str, dict[str, int]], chosen: list[Member], core: int) -> None:
         if core > 1:
@@ -134,13 +160,13 @@ class Split:
     def _explain(self) -> None:
         """Say what each member lacks, and how much more it must have before another try is worth it."""
         trial, members = self._trial, self._members
-        lacking = {name: total - sum(m[name] for m in self._most.values()) for name, total in self._totals.items()}
+        lacking = self._lacking()
         name = max(lacking, key=lambda each: lacking[each])
         pods, ceiling = f"{self._totals[name]} {name or 'replica'} pods", 0
         if lacking[name] > 0:
             self.summary = f"the members together have no room for {pods}"
         else:
-            self.summary = self._spread.shortfall(self._rank(stay=True))
+            self.summary = self._spread.shortfall(self._able())
         for member in members:
             size = next((size for each, size in trial.sized(member.name) if each.name == name), None)
             if size is None or not self._measured or trial.closed(member):

@@ -45,6 +45,13 @@ class Spread:
         used = self._groups(chosen)
         return sorted((m for m in ranked if self._allows(used, m)), key=lambda m: -self._gain(used, m))
 
+    def leaders(self, ranked: Sequence[Member]) -> list[Member]:
+        """The first member of each region, zone or other place that the constraints tell apart."""
+        firsts: dict[str, Member] = {}
+        for member in ranked:
+            firsts.setdefault(repr(self._place(member)), member)
+        return list(firsts.values())
+
     def shortfall(self, members: Iterable[Member]) -> str:
         """Why these members do not meet the constraints."""
         for groups, constraint in zip(self._groups(members), self._constraints, strict=True):

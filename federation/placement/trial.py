@@ -46,8 +46,9 @@ class Trial:
         request = self.request
         if not request.groups or any(target.name == member.name for target in request.current):
             return member.closed_to(request)
-        refusal = self.fleet.groups.refusal(request.ref.namespace, request.groups, member.name)
-        return refusal or member.closed_to(request)
+        members = self.fleet.members
+        lost = [name for name in request.barred if name not in members or members[name].closed_to(request)]
+        return self.fleet.groups.refusal(request.ref, request.groups, member.name, lost) or member.closed_to(request)
 
     def refusal(self, member: Member) -> str:
         """Why a member is out of the question."""

@@ -112,14 +112,14 @@ class World:
         quota = Quota.of({"spec": {"hard": hard, **spec}, "status": {"used": used}})
         self.ledger(member).set_quota(NAMESPACE, "limit", quota)
 
-    def run(self, member, on, request=None, component="executor", cpu=1):
+    def run(self, member, on, request=None, component="executor", cpu=1, **traits):
         """Start a workload's pod, or else one that the hub knows nothing of. It is pending if `on` is empty."""
         if request:
             size = size_of(next(each for each in request.components if each.name == component))
             pod = Pod(request.ref.namespace, on, size, ((request.ref, component),), contends=not on)
         else:
             pod = Pod(NAMESPACE, on, size_of(pods("", 1, cpu)), contends=not on)
-        self.ledger(member).change_pod(None, pod)
+        self.ledger(member).change_pod(None, pod := replace(pod, **traits))
         return pod
 
     def stop(self, member, *running):

@@ -7,9 +7,10 @@ import pytest
 from federation.api.binding import Binding
 from federation.api.objects import Kind, Ref
 from federation.api.quantity import parse_amounts
+from federation.interpret.registry import Interpreters
 from federation.placement.ledger import ARRIVAL_SECONDS, SUCCESSOR_SECONDS
-from federation.placement.observed import pod_limits
-from tests.placement.support import NAMESPACE, World, app, deployment, job, node, shares, staying
+from federation.placement.observed import PodReader, pod_limits
+from tests.placement.support import NAMESPACE, World, app, deployment, job, node, only, pods, shares, staying
 
 GPU = "nvidia.com/gpu"
 TAINTED = {"taints": [{"key": "spot", "effect": "NoSchedule"}]}
@@ -99,6 +100,55 @@ def test_room_is_kept_for_an_admitted_pod_that_lost_its_seat():
     assert world.place(job("small", 3)).reason == "Queued"
 
 
+def test_room_is_kept_for_an_admitted_pod_that_waits_for_a_volume():
+    world, request = World(member=[4]), job("first", 4)
+    world.place(request)
+    world.run("member", "", request, "", contends=False)
+    assert world.place(job("second", 4)).reason == "Queued"
+    world.finish(request)
+    assert world.wakes() == ["second"]
+
+
+@pytest.mark.parametrize(
+    ("causes", "contends"),
+    [
+        ("1 Insufficient cpu, 2 node(s) didn't match pod anti-affinity rules", True),
+        ("1 node(s) had untolerated taint {a.io/b: c}, 2 node(s) didn't match Pod's node affinity/selector", True),
+        ("3 node(s) were unschedulable", True),
+        ("1 node(s) had untolerated taint {a.io/b: c}, 2 node(s) didn't match pod anti-affinity rules", False),
+        ("pod has unbound immediate PersistentVolumeClaims", False),
+    ],
+)
+def test_a_pending_pod_contends_if_room_or_a_new_node_is_all_that_it_lacks(causes, contends):
+    message = f"0/3 nodes are available: {causes}. preemption: 0/3 nodes are available: 3 Preemption is not helpful."
+    status = {"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]}
+    assert PodReader(Interpreters())({"metadata": {"name": "pod"}, "spec": {}, "status": status}).contends is contends
+
+
+def test_old_pods_do_not_stand_in_for_resized_ones():
+    world, request = World(member=[64]), app(executors=2)
+    placed = world.place(request)
+    for component in ("driver", "executor", "executor"):
+        world.run("member", "node0", request, component)
+    world.place(grown := staying(app(executors=2, cpu=4), placed))
+    assert world.reserved("member") == 8
+    pending = world.run("member", "", grown)
+    world.ledger("member").change_pod(pending, replace(pending, node="node0", contends=False))
+    assert world.reserved("member") == 4
+
+
+def test_growth_that_is_offered_and_taken_back_leaves_nothing_reserved():
+    world, request = World(member=[8]), job("job", 2)
+    placed = world.place(request)
+    world.run("member", "node0", request, "")
+    other = world.run("member", "node0", cpu=6)
+    world.place(staying(job("job", 4), placed))
+    world.stop("member", other)
+    assert world.wakes() == ["job"]
+    world.scheduler.hold(staying(request, placed))
+    assert world.reserved("member") == 0
+
+
 def test_asking_again_gives_the_same_answer_and_reserves_once():
     world, request = World(a=[8], b=[8]), app()
     assert world.place(request) == world.place(request) == world.place(request)
@@ -153,6 +203,27 @@ def test_a_job_gives_back_the_room_of_a_pod_that_has_no_successor():
     world.ledger("member").change_pod(pod, replace(pod, phase="Succeeded"))
     assert world.wakes() == []
     assert world.wakes(after=SUCCESSOR_SECONDS) == ["next"]
+
+
+def test_a_job_whose_next_pod_came_late_has_its_room_kept_again():
+    world, request = World(member=[4]), job("job", 4)
+    world.place(request)
+    for _ in range(2):
+        pod = world.run("member", "node0", request, "")
+        world.ledger("member").change_pod(pod, replace(pod, phase="Succeeded"))
+        assert world.reserved("member") == 4
+        world.wakes(after=SUCCESSOR_SECONDS)
+
+
+def test_dynamic_allocation_is_not_charged_for_executors_that_a_running_driver_never_asks_for():
+    world, request = World(member=[64]), app(executors=8, executor=ELASTIC)
+    world.place(request)
+    driver = world.run("member", "node0", request, "driver", phase="Pending")
+    world.wakes(after=ARRIVAL_SECONDS)
+    assert world.reserved("member") == 8, "the driver's image may take long to pull"
+    world.ledger("member").change_pod(driver, replace(driver, phase="Running"))
+    world.wakes(after=ARRIVAL_SECONDS)
+    assert (world.reserved("member"), world.scheduler.usage(NAMESPACE)["requests.cpu"]) == (0, 1000)
 
 
 def test_dynamic_allocation_needs_room_for_one_executor():
@@ -242,7 +313,7 @@ def test_a_workload_over_a_lowered_cap_may_stay_and_shrink():
     assert shares(world.place(staying(deployment(5), placed))) == {"member": 5}
 
 
-def binding(name, cpu, clusters=(), reason="Success"):
+def binding(name, cpu, clusters=(), reason="Success", **status):
     condition = {"type": "Scheduled", "status": "False", "reason": reason, "message": "", "lastTransitionTime": ""}
     spec = {
         "resource": {"apiVersion": "v1", "kind": "SparkApplication", "namespace": NAMESPACE, "name": name},
@@ -250,8 +321,13 @@ def binding(name, cpu, clusters=(), reason="Success"):
         "clusters": [{"name": each, "components": [{"name": "driver", "replicas": 1}]} for each in clusters],
     }
     metadata = {"name": name, "creationTimestamp": "1970-01-01T00:00:00Z"}
-    stored = {"metadata": metadata, "spec": spec, "status": {"conditions": [condition]}}
+    stored = {"metadata": metadata, "spec": spec, "status": {"conditions": [condition]} | status}
     return Binding.parse({"apiVersion": "v1alpha2", "kind": "ResourceBinding"} | stored)
+
+
+def driver_of(stored, cpu, **traits):
+    """The request that the hub makes once it has read the workload of a stored binding."""
+    return replace(app(), components=[pods("driver", 1, cpu, **traits)], current=stored.spec.clusters, fixed=True)
 
 
 def test_a_restart_rebuilds_reservations_and_the_queue():
@@ -266,6 +342,33 @@ def test_a_restart_rebuilds_reservations_and_the_queue():
     assert world.wakes() == ["waiting"]
 
 
+@pytest.mark.parametrize("reason", ["Success", "Queued"])
+def test_a_restart_gives_no_room_to_a_workload_that_is_suspended_or_waits_to_resume(reason):
+    world = World(member=[4])
+    world.run("member", "node0", cpu=2)
+    world.scheduler.restore(stored := binding("app", 3, ["member"], reason, suspended=True))
+    assert world.reserved("member") == 0
+    assert world.place(driver_of(stored, 3)).reason == "Queued"
+
+
+def test_a_restart_does_not_count_twice_the_pods_that_an_override_resized():
+    world, stored = World(member=[8]), binding("app", 1, ["member"])
+    world.scheduler.restore(stored)
+    world.run("member", "node0", overridden := driver_of(stored, 3), "driver")
+    world.scheduler.hold(overridden)
+    assert world.reserved("member") == 0
+
+
+def test_a_restart_does_not_reserve_again_for_pods_that_have_succeeded():
+    world, stored = World(member=[8]), binding("app", 3, ["member"])
+    world.scheduler.restore(stored)
+    request = driver_of(stored, 3, limits={"cpu": 3})
+    world.run("member", "node0", request, "driver", phase="Succeeded")
+    world.scheduler.hold(request)
+    world.wakes(after=SUCCESSOR_SECONDS)
+    assert world.reserved("member") == 0
+
+
 def test_a_member_is_loaded_from_plain_objects():
     def pod(phase, cpu):
         spec = {"nodeName": "n", "containers": [{"resources": {"limits": {"cpu": cpu}}}]}
@@ -276,4 +379,5 @@ def test_a_member_is_loaded_from_plain_objects():
     world.scheduler.load("known", [pod("Running", "3"), pod("Succeeded", "4"), one])
     world.scheduler.load("unknown", None)
     assert list(shares(world.place(job("small", 5, {})))) == ["known", "unknown"]
-    assert list(shares(world.place(job("large", 1, {})))) == ["unknown"]
+    assert world.place(job("more", 1, only("known"))).reason == "Queued"
+    assert list(shares(world.place(job("large", 999)))) == ["unknown"]

@@ -171,6 +171,29 @@ def test_an_anti_affinity_group_stays_apart_and_waits_for_a_member(world):
     assert shares(world.place(requests[4])) == shares(placed[1])
 
 
+def test_the_only_workload_of_an_affinity_group_may_move_and_spread(world):
+    alone = AffinityGroups(affinity_group="pipeline=etl")
+    request = deployment(2, only("a") | DIVIDED, groups=alone)
+    placed = world.place(request)
+    wider = replace(request, placement=Placement.parse(only("a", "b") | DIVIDED))
+    assert shares(world.place(staying(wider, placed))) == {"a": 1, "b": 1}
+
+
+def test_an_affinity_group_leaves_a_failed_member_together(world):
+    requests = [app(f"app{n}", groups=AffinityGroups(affinity_group="pipeline=etl")) for n in range(2)]
+    placed = [staying(each, world.place(each), admitted=True, barred={"a": "has failed"}) for each in requests]
+    assert world.place(placed[0]).targets is None, "the other has no cause to leave"
+    world.join("a", usable="is not Ready")
+    assert [list(shares(world.place(each))) for each in placed] == [["b"], ["b"]]
+
+
+def test_a_suspended_workload_keeps_its_place_in_an_anti_affinity_group(world):
+    first, second = (app(name, placement=only("a"), groups=AffinityGroups(anti_affinity_group="db")) for name in "xy")
+    world.scheduler.hold(staying(first, world.place(first), suspended=True))
+    assert world.reserved("a") == 0
+    assert "anti-affinity group db" in world.place(second).message
+
+
 def test_whole_applications_follow_the_weights(world):
     placed = [world.place(app(f"app{n}", placement=weighted(a=2, b=1))) for n in range(12)]
     assert Counter(name for each in placed for name in shares(each)) == {"a": 8, "b": 4}
@@ -184,6 +207,31 @@ def test_a_duplicated_application_goes_to_each_member_where_it_fits():
     decision = World(a=[8], b=[2], c=[8]).place(app(executors=3, placement={}))
     assert shares(decision) == {"a": 3, "c": 3}
     assert decision.passed_over == {"b": "needs 3 executor pods, the nodes hold at most 2"}
+
+
+def test_a_duplicated_application_waits_for_a_member_that_is_only_full():
+    world, request = World(a=[8], b=[8]), app(placement={})
+    busy = world.run("b", "node0", cpu=8)
+    waiting = world.place(request)
+    assert waiting.reason == "Queued"
+    assert waiting.message.startswith("it is Duplicated, and waits until each of its members has room; b: waiting")
+    assert list(shares(world.place(app("any", placement={"spreadConstraints": [spread(fewest=1)]})))) == ["a"]
+    world.stop("b", busy)
+    assert world.wakes() == ["app"]
+    assert list(shares(world.place(request))) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "lose",
+    [lambda world: world.join("b", [], usable="is not Ready"), lambda world: world.ledger("b").set_node("node0", None)],
+)
+def test_a_duplicated_application_stops_waiting_for_a_member_that_is_lost(lose):
+    world, request = World(a=[8], b=[8]), app(placement={})
+    world.run("b", "node0", cpu=8)
+    world.place(request)
+    lose(world)
+    assert world.wakes() == ["app"]
+    assert list(shares(world.place(request))) == ["a"]
 
 
 def test_a_run_that_has_begun_gets_no_new_member(world):

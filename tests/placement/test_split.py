@@ -14,6 +14,7 @@ from tests.placement.support import (
     config,
     deployment,
     shares,
+    spread,
     staying,
     weighted,
 )
@@ -49,6 +50,42 @@ def test_no_part_is_left_without_an_executor():
 def test_dynamic_allocation_starts_with_an_executor_in_each_part():
     request = app(executors=0, split=True, executor={"elastic": True, "max_replicas": 2})
     assert list(shares(World(a=[8], b=[8], c=[8]).place(request)).values()) == [1, 1]
+
+
+def test_dynamic_allocation_starts_with_one_executor_each_whatever_the_weights():
+    request = app(executors=0, placement=weighted(a=5, b=1), split=True, executor={"elastic": True})
+    assert shares(World(a=[8], b=[8]).place(request)) == {"a": 1, "b": 1}
+
+
+def test_dynamic_allocation_needs_no_executor_for_a_member_that_is_full():
+    request = app(executors=0, split=True, executor={"elastic": True})
+    assert shares(World(a=[2], b=[1], c=[]).place(request)) == {"a": 1}
+
+
+@pytest.mark.parametrize("division", [DIVIDED, weighted(a=3, b=2, c=1), AGGREGATED])
+def test_max_groups_passes_over_members_that_have_too_little_room(division):
+    request = app(executors=12, placement=division | {"spreadConstraints": [spread(most=2)]}, split=True)
+    assert shares(World(a=[3], b=[3], c=[64]).place(request))["c"] >= 10
+
+
+def test_a_split_finds_the_one_region_that_has_room():
+    world = World().join("a", [10], region="us").join("b", [8], region="eu").join("c", [8], region="eu")
+    placement = BY_ROOM | {"spreadConstraints": [spread("region", most=1), spread()]}
+    assert shares(world.place(deployment(14, placement))) == {"b": 7, "c": 7}
+
+
+def test_a_member_that_joins_takes_no_replica_but_gets_the_next_ones():
+    world = World(a=[64], b=[64])
+    placed = world.place(deployment(12))
+    world.join("c")
+
+    def scaled(replicas, **fields):
+        return shares(world.place(staying(deployment(replicas), placed, **fields)))
+
+    assert scaled(12, same_placement=True) == {"a": 6, "b": 6}
+    assert scaled(14, same_placement=True) == {"a": 6, "b": 6, "c": 2}
+    assert scaled(10, same_placement=True) == {"a": 5, "b": 5}
+    assert scaled(12, same_placement=True, fresh=True) == scaled(12) == {"a": 4, "b": 4, "c": 4}
 
 
 def test_executors_that_a_member_has_no_room_for_go_to_the_others():
