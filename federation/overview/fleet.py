@@ -33,16 +33,16 @@ class Overview:
         self.policies = [Informer(client, each, read_policy, self._change) for each in (POLICY, CLUSTER_POLICY)]
         named = f"metadata.name={marks.HUB_LEASE}"
         self._lease = Informer(client, LEASE, trimmed, self._renewed, namespace=hub_namespace, fieldSelector=named)
-        self._informers: list[Informer[Any]] = [*self.bindings, self.clusters, *self.policies, self._lease]
+        self.informers: list[Informer[Any]] = [*self.bindings, self.clusters, *self.policies, self._lease]
         self._renewed_at = 0.0
         self.loaded = False
         """Whether everything has been listed once."""
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for informer in self._informers:
+            for informer in self.informers:
                 tasks.create_task(informer.run())
-            for informer in self._informers:
+            for informer in self.informers:
                 await informer.synced.wait()
             self.loaded = True
             self._change()
@@ -50,10 +50,10 @@ class Overview:
     @property
     def stale(self) -> str:
         """Why the data may be out of date, or ""."""
-        error = next((each.error for each in self._informers if each.error), "")
+        error = next((each.error for each in self.informers if each.error), "")
         if not self.loaded:
             return f"The fleet cannot be read: {error}" if error else "The fleet is still being read."
-        if any(each.failing_for > _GRACE_SECONDS for each in self._informers):
+        if any(each.failing_for > _GRACE_SECONDS for each in self.informers):
             return f"The hub's API server is not being followed: {error or 'the watch was lost'}"
         return NO_CONTROLLER if time.time() - self._renewed_at > LEASE_SECONDS else ""
 
