@@ -84,7 +84,7 @@ def hub(
 
     async def serve() -> None:
         credentials = Kubeconfig(kubeconfig, context)
-        async with Client(credentials, "hub") as client, Client(credentials, "hub") as elections:
+        async with Client(credentials, "hub") as client, Client(credentials, "hub-lease") as elections:
             await refuse_karmada(client)
             await (prepare_hub if install_crds else require_crds)(client)
             leader = Leader(elections, namespace, marks.HUB_LEASE)

@@ -13,7 +13,10 @@ from federation.api.errors import FederationError
 from federation.api.objects import digest
 
 KUBERNETES = ("kubernetes-server>=1.32", "kubernetes-client>=1.32", "etcd>=3.4.16")
+HELM = ("kubernetes-helm>=3.14",)
 JAVA = ("openjdk>=17,<22",)
+NO_STREAMING_LISTS = "--feature-gates=WatchList=false"
+"""For Kubernetes' servers: the etcd that conda-forge has may be too old to serve streaming lists."""
 
 
 def cache_folder() -> Path:

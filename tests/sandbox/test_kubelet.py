@@ -37,7 +37,10 @@ def test_paths_move_to_where_the_files_are(text, expected):
     volumes = [{"name": "conf"}, {"name": "scratch"}, {"name": "host", "hostPath": {"path": "/srv/data"}}]
     spec = {"volumes": volumes, "containers": [{"volumeMounts": mounts}]}
     pod = Pod(DRIVER | {"spec": spec}, None, Path("/tmp/pods/u"), "127.4.0.1", None)
-    assert Container(pod, {"/opt/spark": Path("/tmp/spark"), "/opt/spark/work-dir": Path()}).moved(text) == expected
+    assert (
+        Container(pod, pod.container, {"/opt/spark": Path("/tmp/spark"), "/opt/spark/work-dir": Path()}).moved(text)
+        == expected
+    )
 
 
 def test_references_expand_as_in_kubernetes():

@@ -136,6 +136,8 @@ spec:
                           properties:
                             name:
                               type: string
+                            value:
+                              type: string
                           required:
                           - name
                       envFrom:
@@ -193,6 +195,8 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                                 properties:
                                   name:
+                                    type: string
+                                  value:
                                     type: string
                                 required:
                                 - name
@@ -295,6 +299,8 @@ spec:
                                 properties:
                                   name:
                                     type: string
+                                  value:
+                                    type: string
                                 required:
                                 - name
                             volumeMounts:
@@ -355,6 +361,8 @@ spec:
                                         properties:
                                           name:
                                             type: string
+                                          value:
+                                            type: string
                                         required:
                                         - name
                                     volumeMounts:
@@ -392,6 +400,8 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                         properties:
                                           name:
+                                            type: string
+                                          value:
                                             type: string
                                         required:
                                         - name
@@ -561,6 +571,8 @@ spec:
                           properties:
                             name:
                               type: string
+                            value:
+                              type: string
                           required:
                           - name
                       envFrom:
@@ -618,6 +630,8 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                                 properties:
                                   name:
+                                    type: string
+                                  value:
                                     type: string
                                 required:
                                 - name
@@ -720,6 +734,8 @@ spec:
                                 properties:
                                   name:
                                     type: string
+                                  value:
+                                    type: string
                                 required:
                                 - name
                             volumeMounts:
@@ -780,6 +796,8 @@ spec:
                                         properties:
                                           name:
                                             type: string
+                                          value:
+                                            type: string
                                         required:
                                         - name
                                     volumeMounts:
@@ -817,6 +835,8 @@ spec:
                                         x-kubernetes-preserve-unknown-fields: true
                                         properties:
                                           name:
+                                            type: string
+                                          value:
                                             type: string
                                         required:
                                         - name

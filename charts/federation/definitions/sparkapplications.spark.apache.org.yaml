@@ -279,6 +279,8 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      value:
+                                        type: string
                                     required:
                                     - name
                                 volumeMounts:
@@ -316,6 +318,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                     properties:
                                       name:
+                                        type: string
+                                      value:
                                         type: string
                                     required:
                                     - name
@@ -400,6 +404,8 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      value:
+                                        type: string
                                     required:
                                     - name
                                 volumeMounts:
@@ -437,6 +443,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                     properties:
                                       name:
+                                        type: string
+                                      value:
                                         type: string
                                     required:
                                     - name
@@ -867,6 +875,8 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      value:
+                                        type: string
                                     required:
                                     - name
                                 volumeMounts:
@@ -904,6 +914,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                     properties:
                                       name:
+                                        type: string
+                                      value:
                                         type: string
                                     required:
                                     - name
@@ -988,6 +1000,8 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      value:
+                                        type: string
                                     required:
                                     - name
                                 volumeMounts:
@@ -1025,6 +1039,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                     properties:
                                       name:
+                                        type: string
+                                      value:
                                         type: string
                                     required:
                                     - name

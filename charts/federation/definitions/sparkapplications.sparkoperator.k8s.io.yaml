@@ -120,6 +120,8 @@ spec:
                       properties:
                         name:
                           type: string
+                        value:
+                          type: string
                       required:
                       - name
                   envFrom:
@@ -177,6 +179,8 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                             properties:
                               name:
+                                type: string
+                              value:
                                 type: string
                             required:
                             - name
@@ -279,6 +283,8 @@ spec:
                             properties:
                               name:
                                 type: string
+                              value:
+                                type: string
                             required:
                             - name
                         volumeMounts:
@@ -339,6 +345,8 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      value:
+                                        type: string
                                     required:
                                     - name
                                 volumeMounts:
@@ -376,6 +384,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                     properties:
                                       name:
+                                        type: string
+                                      value:
                                         type: string
                                     required:
                                     - name
@@ -545,6 +555,8 @@ spec:
                       properties:
                         name:
                           type: string
+                        value:
+                          type: string
                       required:
                       - name
                   envFrom:
@@ -602,6 +614,8 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                             properties:
                               name:
+                                type: string
+                              value:
                                 type: string
                             required:
                             - name
@@ -704,6 +718,8 @@ spec:
                             properties:
                               name:
                                 type: string
+                              value:
+                                type: string
                             required:
                             - name
                         volumeMounts:
@@ -764,6 +780,8 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      value:
+                                        type: string
                                     required:
                                     - name
                                 volumeMounts:
@@ -801,6 +819,8 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                     properties:
                                       name:
+                                        type: string
+                                      value:
                                         type: string
                                     required:
                                     - name

@@ -13,6 +13,7 @@ import orjson
 
 from federation.api.objects import Obj, annotations_of, labels_of
 from federation.kube.service import listening, run_service
+from federation.sandbox.kubelet.images import ControlPlaneLauncher, FederationLauncher
 from federation.sandbox.kubelet.local import Launcher, run_locally
 from federation.sandbox.kubelet.member import Kubelet
 from federation.sandbox.kubelet.pod import Runner
@@ -27,11 +28,12 @@ _PRETENDERS: dict[str, Runner] = {"driver": pretend_driver, "executor": pretend_
 
 async def main(settings: Obj) -> None:
     sandbox = Path(settings["folder"])
-    launchers: list[Launcher] = [SparkLauncher(Path(settings["java"]))] if settings["java"] else []
+    launchers: list[Launcher] = [FederationLauncher(), ControlPlaneLauncher()]
+    launchers += [SparkLauncher(Path(settings["java"]))] if settings["java"] else []
 
     def runner_for(pod: Obj) -> Runner:
         for launcher in launchers:
-            if launcher.accepts(pod) and annotations_of(pod).get(SIMULATE) != "true":
+            if launcher.containers(pod) and annotations_of(pod).get(SIMULATE) != "true":
                 return partial(run_locally, launcher, sandbox)
         return _PRETENDERS.get(labels_of(pod).get(ROLE_LABEL, ""), pretend)
 

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from aiohttp import web
 
-from federation.api.objects import Obj
+from federation.api.objects import Obj, labels_of
 from federation.api.resources import POD
 from federation.kube.client import Client
 from federation.kube.informer import Informer, Key, trimmed
 from federation.sandbox.kubelet.pod import Pod, Runner
+
+_STATEFUL = "statefulset.kubernetes.io/pod-name"
 
 
 class Kubelet:
@@ -28,6 +30,7 @@ class Kubelet:
     ) -> None:
         self._client, self._folder, self._addresses, self._runner_for = client, folder, addresses, runner_for
         self._pods: dict[Key, Pod] = {}
+        self._lasting: dict[Key, str] = {}
         self._tasks = asyncio.TaskGroup()
         self.app = web.Application()
         self.app.add_routes([web.get("/containerLogs/{namespace}/{name}/{container}", self._logs)])
@@ -46,7 +49,10 @@ class Kubelet:
             folder = self._folder / new["metadata"]["uid"]
             owners = (each["name"] for each in new["metadata"].get("ownerReferences", []) if each["kind"] == "Pod")
             owner = self._pods.get((key[0], next(owners, "")))
-            self._pods[key] = pod = Pod(new, self._client, folder, str(next(self._addresses)), owner)
+            address = str(next(self._addresses))
+            if _STATEFUL in labels_of(new):  # Others were given this address in place of a Service's name.
+                address = self._lasting.setdefault(key, address)
+            self._pods[key] = pod = Pod(new, self._client, folder, address, owner)
             self._tasks.create_task(self._live(pod))
 
     async def _live(self, pod: Pod) -> None:

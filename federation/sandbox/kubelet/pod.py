@@ -65,7 +65,7 @@ class Pod:
 
     @property
     def container(self) -> Obj:
-        """The first container. Any others are only ever pretended, and share its fate."""
+        """The first container. Any others are reported as sharing its fate."""
         container: Obj = self.obj["spec"]["containers"][0]
         return container
 

@@ -40,9 +40,9 @@ class SparkLauncher:
         self._java_home, self._spark_home = java_home, Path(package.origin).parent
         self.image = {"/opt/spark": self._spark_home, "/opt/spark/work-dir": Path()}
 
-    def accepts(self, pod: Obj) -> bool:
-        role = labels_of(pod).get(ROLE_LABEL)
-        return role in ROLES and pod["spec"]["containers"][0].get("args", [])[:1] == [role]
+    def containers(self, pod: Obj) -> list[Obj]:
+        role, main = labels_of(pod).get(ROLE_LABEL), pod["spec"]["containers"][0]
+        return [main] if role in ROLES and main.get("args", [])[:1] == [role] else []
 
     async def command(self, container: Container) -> list[str]:
         env, home = container.env, container.home

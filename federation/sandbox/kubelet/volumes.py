@@ -14,15 +14,15 @@ TOKEN_SECONDS = 7 * 24 * 3600
 """Nothing here renews a token, so it is asked to outlive the sandbox."""
 
 
-def mounts_of(pod: Pod) -> list[tuple[Obj, Obj]]:
-    """The main container's mounts, each with its volume."""
+def mounts_of(pod: Pod, container: Obj) -> list[tuple[Obj, Obj]]:
+    """A container's mounts, each with its volume."""
     volumes = {volume["name"]: volume for volume in pod.obj["spec"].get("volumes", [])}
-    return [(mount, volumes[mount["name"]]) for mount in pod.container.get("volumeMounts", [])]
+    return [(mount, volumes[mount["name"]]) for mount in container.get("volumeMounts", [])]
 
 
 async def read_file(pod: Pod, path: str) -> bytes | None:
     """The file that the main container would see at this path, if a volume provides it."""
-    for mount, volume in mounts_of(pod):
+    for mount, volume in mounts_of(pod, pod.container):
         if PurePosixPath(path).is_relative_to(mount["mountPath"]):
             inside = mount.get("subPath", "") / PurePosixPath(path).relative_to(mount["mountPath"])
             if (content := (await files_of(pod, volume)).get(str(inside))) is not None:
@@ -47,14 +47,14 @@ async def files_of(pod: Pod, volume: Obj) -> dict[str, bytes]:
     return files
 
 
-async def environment_of(pod: Pod) -> dict[str, str]:
+async def environment_of(pod: Pod, container: Obj) -> dict[str, str]:
     env: dict[str, str] = {}
-    for source in pod.container.get("envFrom", []):
+    for source in container.get("envFrom", []):
         for field, resource in (("configMapRef", CONFIG_MAP), ("secretRef", SECRET)):
             if field in source:
                 data = await _data(pod, resource, source[field])
                 env |= {source.get("prefix", "") + key: value.decode() for key, value in data.items()}
-    for variable in pod.container.get("env", []):
+    for variable in container.get("env", []):
         name, source = variable["name"], variable.get("valueFrom", {})
         if not source:
             env[name] = expand(variable.get("value", ""), env)
