@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from federation.api.model import Checked, Model, Name, Root, Rule
 from federation.api.objects import Kind
@@ -138,7 +138,7 @@ class Terms(Model):
     """When to move workloads."""
     preserve_resources_on_deletion: bool = False
     """Leave the copies in place when a workload is deleted from the hub."""
-    scheduler_name: str = DEFAULT_SCHEDULER
+    scheduler_name: Annotated[str, AfterValidator(lambda name: name or DEFAULT_SCHEDULER)] = DEFAULT_SCHEDULER
     """With any other name, that scheduler must fill in the binding's `spec.clusters`."""
     dependent_overrides: list[str] = []
     """Override policies that must exist before anything is dispatched."""

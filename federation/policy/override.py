@@ -1,14 +1,14 @@
 """Which override policies select a resource, and what they make of its copy in one member."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import orjson
 
-from federation.api import marks
 from federation.api.cluster import Cluster
 from federation.api.errors import Invalid
+from federation.api.guarded import guarded
 from federation.api.objects import Kind, Obj, clone, dig, key_of
 from federation.api.override import Override, Overriders, OverrideRule, OverrideSpec
 from federation.api.resources import ROLE, SECRET
@@ -24,7 +24,6 @@ _Shelf: TypeAlias = tuple[str, Kind | None, str]
 
 _MAX_RECORD_BYTES = 16 << 10
 _MAPS = ("labels", "annotations")
-_MARKS = {value for name, value in vars(marks).items() if name.isupper() and isinstance(value, str) and "/" in value}
 
 
 class Overrides:
@@ -51,18 +50,35 @@ class Overrides:
         return (namespace, name) in self._policies or ("", name) in self._policies
 
     def selecting(self, workload: Obj) -> list[Override]:
-        """In the order to apply them, so that the last wins: cluster-wide first, then by specificity and by name."""
+        """In the order to apply them, so that the last wins: cluster-wide first, then by specificity and by name.
+
+        Where a cluster-wide policy changes labels, this includes the namespaced ones that may then select it.
+        """
         if not self._policies:
             return []
         kind, (own_namespace, own_name) = Kind.of(workload), key_of(workload)
         wanted = (kind, own_name), (kind, ""), (None, "")
         shelves = [(scope, of_kind, named) for scope in (own_namespace, "") for of_kind, named in wanted]
-        ranked = []
-        for namespace, name in {key for shelf in shelves for key in self._shelves.get(shelf, ())}:
-            selectors = self._policies[namespace, name].spec.resource_selectors
-            if closest := max((specificity(each, workload, namespace) for each in selectors), default=BY_KIND):
-                ranked.append((namespace, closest, name))
-        return [self._policies[namespace, name] for namespace, _, name in sorted(ranked)]
+        found = [self._policies[key] for key in {key for shelf in shelves for key in self._shelves.get(shelf, ())}]
+        wide = _ranked((policy for policy in found if not policy.metadata.namespace), workload)
+        own = sorted((policy for policy in found if policy.metadata.namespace), key=lambda policy: policy.name)
+        return wide + (own if _relabels(wide) else _ranked(own, workload))
+
+
+def _ranked(policies: Iterable[Override], workload: Obj) -> list[Override]:
+    def closest(policy: Override) -> int:
+        namespace, selectors = policy.metadata.namespace, policy.spec.resource_selectors
+        return max((specificity(each, workload, namespace) for each in selectors), default=BY_KIND)
+
+    return sorted(filter(closest, policies), key=lambda policy: (closest(policy), policy.name))
+
+
+def _relabels(policies: Iterable[Override]) -> bool:
+    rules = (rule for policy in policies for rule in _rules_of(policy).values())
+    return any(
+        each.labels_overrider or any(plain.path.startswith("/metadata/labels") for plain in each.plaintext)
+        for each in filter(None, (rule.overriders for rule in rules))
+    )
 
 
 def _shelves(policy: Override) -> list[_Shelf]:
@@ -97,9 +113,17 @@ def apply_overrides(
     workload: Obj, policies: Sequence[Override], cluster: Cluster, interpreter: Interpreter
 ) -> Overridden:
     """The workload as one member gets it: the very same object, if no rule targets that member."""
-    rules = [rule for policy in policies for rule in _rules_for(policy, cluster)]
+    wide = [policy for policy in policies if not policy.metadata.namespace]
+    own = [policy for policy in policies if policy.metadata.namespace]
+    changed = _overridden(Overridden(workload), wide, cluster, interpreter)
+    # As in Karmada, a namespaced policy selects by the labels that the cluster-wide ones have left.
+    return _overridden(changed, _ranked(own, changed.workload) if _relabels(wide) else own, cluster, interpreter)
+
+
+def _overridden(before: Overridden, policies: list[Override], cluster: Cluster, interpreter: Interpreter) -> Overridden:
+    workload, rules = before.workload, [rule for policy in policies for rule in _rules_for(policy, cluster)]
     if not rules:
-        return Overridden(workload)
+        return before
     obj = clone(workload)
     obj["metadata"] |= {key: obj["metadata"].get(key) or {} for key in _MAPS}
     for rule in rules:
@@ -110,24 +134,26 @@ def apply_overrides(
     for key in _MAPS:
         if not obj["metadata"][key] and key not in workload["metadata"]:
             del obj["metadata"][key]
-    return Overridden(obj, rules)
+    return Overridden(obj, [*before.applied, *rules])
+
+
+def _rules_of(policy: Override) -> dict[str, OverrideRule | OverrideSpec]:
+    """By where they are in the policy."""
+    rules = enumerate(policy.spec.override_rules)
+    return {f"spec.overrideRules[{index}]": rule for index, rule in rules} or {"spec": policy.spec}
 
 
 def _rules_for(policy: Override, cluster: Cluster) -> Iterator[AppliedRule]:
-    spec = policy.spec
-    rules: dict[str, OverrideRule | OverrideSpec] = {
-        f"spec.overrideRules[{index}]": rule for index, rule in enumerate(spec.override_rules)
-    }
-    for field, rule in (rules or {"spec": spec}).items():
+    for field, rule in _rules_of(policy).items():
         if rule.overriders and (rule.target_cluster is None or rule.target_cluster.matches(cluster)):
             yield AppliedRule(policy, f"{field}.overriders", rule.overriders)
 
 
 def _apply(obj: Obj, rule: AppliedRule, interpreter: Interpreter) -> None:
     """Applies one rule in place, and refuses whatever would let its author act with the hub's rights."""
-    guarded = rule.policy.metadata.namespace and Kind.of(obj).group == ROLE.kind.group
-    whole, identity = clone(obj) if guarded else None, clone(_identity(obj))
-    ours = {key: _marks(obj["metadata"][key]) for key in _MAPS}
+    rbac = rule.policy.metadata.namespace and Kind.of(obj).group == ROLE.kind.group
+    whole, identity = clone(obj) if rbac else None, clone(_identity(obj))
+    ours = {key: guarded(obj["metadata"][key]) for key in _MAPS}
     try:
         apply_overriders(obj, rule.overriders, interpreter)
     except (AttributeError, LookupError, TypeError):
@@ -144,7 +170,7 @@ def _apply(obj: Obj, rule: AppliedRule, interpreter: Interpreter) -> None:
         if any(plain.path == f"/metadata/{key}" for plain in rule.overriders.plaintext):
             # Setting the whole map is the usual way to add to it, and is not aimed at the marks.
             entries = ours[key] | entries
-        if changed := sorted(name for name, _ in _marks(entries).items() ^ ours[key].items()):
+        if changed := sorted(name for name, _ in guarded(entries).items() ^ ours[key].items()):
             raise Invalid("", f"an override cannot change {changed[0]}, which the hub relies on")
         obj["metadata"][key] = entries
 
@@ -153,7 +179,3 @@ def _identity(obj: Obj) -> Obj:
     metadata = obj["metadata"] if isinstance(obj.get("metadata"), dict) else {}
     fixed = {f"metadata.{key}": value for key, value in metadata.items() if key not in _MAPS}
     return {"apiVersion": obj.get("apiVersion"), "kind": obj.get("kind"), **fixed}
-
-
-def _marks(entries: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in entries.items() if key in _MARKS or key.startswith(f"{marks.DOMAIN}/")}

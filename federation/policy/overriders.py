@@ -18,6 +18,7 @@ from federation.interpret.interpreter import Interpreter
 
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _DIGEST = re.compile(r"[A-Za-z][A-Za-z0-9+._-]*:[0-9a-fA-F]{32,}")
+_FROM_END = re.compile(r"-[1-9][0-9]{0,8}")
 
 
 class _Failed(Exception):
@@ -57,10 +58,20 @@ def _blaming(field: str) -> Iterator[None]:
 
 def _patch(document: Any, operator: str, path: str, value: Any) -> Any:
     try:
-        return jsonpatch.apply_patch(document, [{"op": operator, "path": path, "value": clone(value)}], in_place=True)
+        step = {"op": operator, "path": _counted_forward(document, path, operator == "add"), "value": clone(value)}
+        return jsonpatch.apply_patch(document, [step], in_place=True)
     except (jsonpatch.JsonPatchException, JsonPointerException, TypeError, ValueError):
         cause = "the object or list that would hold it is missing" if operator == "add" else "there is no such field"
         raise _Failed(f"cannot {operator} {path}: {cause}") from None
+
+
+def _counted_forward(document: Any, path: str, inserts: bool) -> str:
+    """Karmada's patches can count from a list's end, where -1 is the last item or, to insert, the place after it."""
+    steps = path.split("/")
+    for index, step in enumerate(steps):
+        if _FROM_END.fullmatch(step) and isinstance(items := resolve_pointer(document, "/".join(steps[:index])), list):
+            steps[index] = str(len(items) + int(step) + (inserts and index == len(steps) - 1))
+    return "/".join(steps)
 
 
 def _text_at(obj: Obj, pointer: str) -> str:

@@ -2,6 +2,8 @@ from contextlib import closing
 
 import pytest
 
+from federation.api import marks
+from federation.api.components import Part
 from federation.api.customization import Customization
 from federation.api.objects import Kind
 from federation.interpret.interpreter import InterpreterError, Lifecycle, Report
@@ -75,6 +77,31 @@ def test_pairs_follows_the_order_in_which_keys_were_added(lua):
     assert lua(body) == [1, "z", "y y", "m", "a"]
 
 
+def test_goto_skips_to_a_loops_next_turn(lua):
+    body = """
+        local seen = {"goto continue ::continue::"}
+        for _, n in ipairs(a) do
+          if n == 2 then goto continue end
+          if n == 5 then break end
+          local m = 0
+          while (function() do return m < 9 end end)() do
+            m = m + 1
+            if m == 1 then goto next elseif m == 3 then break end
+            repeat break until true
+            seen[#seen + 1] = n * 10 + m
+            ::next:: -- end
+          end
+          ::continue::
+        end
+        return seen"""
+    assert lua(body, [1, 2, 3, 5, 6]) == ["goto continue ::continue::", 12, 32]
+
+
+def test_format_takes_any_value_as_text(lua):
+    body = "return ('%s %v %5s %d%% %.1f'):format(nil, true, 1, 2, 0.25 + 1)"
+    assert lua(body) == "nil true     1 2% 1.2"
+
+
 def test_braces_in_strings_and_comments_are_left_alone(lua):
     body = """-- it's {
         --[==[ ]] } ]==]
@@ -120,6 +147,10 @@ def test_one_call_leaves_nothing_for_the_next(lua):
         ("return a.b.c", "line 2: attempt to index"),
         ("local t = {}\nt[nil] = 1", "line 3: table index is nil"),
         ("return {1,", "line 3: unexpected symbol"),
+        ("for i = 1, 2 do goto on\n::on:: end\nerror('no')", "line 4: no"),
+        ("for i = 1, 2 do\nfor j = 1, 2 do goto on end\n::on:: end", "line 3: .*near 'on'"),
+        ("return string.format('%d', {})", "line 2: bad argument"),
+        ("return {text = ('x'):rep(2^23)}", "larger than 4 MiB"),
         ("return require('io')", "line 2: there is no module io"),
         ("return require('kube').resourceAdd('lots')", "line 2: kube.resourceAdd: .*lots"),
         ("return F() + 1", "line 2: stack overflow"),
@@ -274,6 +305,20 @@ def test_components_revision_retention_and_status(scripted):
 def test_a_wrong_result_names_its_script(scripted, operation, source, method, message):
     with pytest.raises(InterpreterError, match=f"Customization a, {operation}.*{message}"):
         getattr(scripted({operation: source}), method)(JOB)
+
+
+def test_a_script_that_revises_a_job_leaves_its_completions_divided(scripted):
+    job = scripted({"replicaRevision": "function ReviseReplica(obj, n) obj.spec.size = n return obj end"})
+    spec = job.revise(JOB | {"spec": JOB["spec"] | {"completions": 10}}, 1, Part(0, ({"": 1}, {"": 1})))["spec"]
+    assert (spec["size"], spec["completions"]) == (1, 5)
+
+
+def test_the_hubs_marks_survive_a_retention(scripted):
+    job = scripted({"retention": "function Retain(obj, seen) obj.metadata = seen.metadata return obj end"})
+    ours = {"name": "a", "labels": {marks.HUB: "h"}, "annotations": {marks.CONTENT: "new"}, "finalizers": ["held"]}
+    theirs = {"name": "a", "annotations": {marks.CONTENT: "old", marks.POLICY_NAME: "old", "local": "kept"}}
+    retained = job.retain(JOB | {"metadata": ours}, JOB | {"metadata": theirs})
+    assert retained["metadata"] == ours | {"annotations": {marks.CONTENT: "new", "local": "kept"}}
 
 
 def test_a_script_cannot_aim_a_copy_at_another_object(scripted):

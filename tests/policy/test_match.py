@@ -85,3 +85,7 @@ def test_a_claim_ends_when_its_policy_no_longer_selects():
         policies.set("team", name, None)
     assert policies.choose(WEB, ("team", "holder")) is None
     assert not policies.kinds
+
+
+def test_an_empty_scheduler_name_means_the_default():
+    assert policy("p", KIND, schedulerName="").spec.scheduler_name == "default-scheduler"

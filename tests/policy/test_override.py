@@ -117,6 +117,35 @@ def test_documents_in_fields(kind, form, before, after):
     assert overridden(resource(kind, data=stored(before)), fieldOverrider=[change])["data"] == stored(after)
 
 
+@pytest.mark.parametrize(
+    ("operator", "index", "args"),
+    [("remove", -1, "ab"), ("replace", -3, "xbc"), ("add", -1, "abcx"), ("add", -4, "xabc")],
+)
+def test_a_negative_index_counts_from_the_end(operator, index, args):
+    patch = plain(operator, f"/spec/containers/-1/args/{index}", "x")
+    assert overridden(pod(args=[*"abc"]), plaintext=patch) == pod(args=[*args])
+
+
+@pytest.mark.parametrize(("region", "reached"), [("west", ["tier", "gold"]), ("east", ["unranked"])])
+def test_a_namespaced_policy_selects_by_the_labels_that_cluster_wide_ones_left(region, reached):
+    def own(name, operator):
+        labels = {"matchExpressions": [{"key": "tier", "operator": operator}]}
+        selector = {"apiVersion": "v1", "kind": "Pod", "labelSelector": labels}
+        return policy(name, resourceSelectors=[selector], overriders={"plaintext": plain("add", "/spec/a", 1)})
+
+    target = {"fieldSelector": {"matchExpressions": [{"key": "region", "operator": "In", "values": [region]}]}}
+    relabel = {"labelsOverrider": [{"operator": "add", "value": {"tier": "gold"}}]}
+    wide, overrides = policy("tier", "", targetCluster=target, overriders=relabel), Overrides()
+    for each in (wide, own("gold", "Exists"), own("unranked", "DoesNotExist")):
+        overrides.set(each.metadata.namespace, each.name, each)
+    assert [rule.policy.name for rule in applied(pod(), *overrides.selecting(pod())).applied] == reached
+
+
+def test_an_override_can_leave_replicas_to_one_members_autoscaler():
+    label = {"resourcetemplate.karmada.io/retain-replicas": "true"}
+    assert overridden(pod(), labelsOverrider=[{"operator": "add", "value": label}])["metadata"]["labels"] == label
+
+
 def test_plaintext_comes_last():
     result = overridden(
         pod(),
@@ -163,6 +192,7 @@ def test_only_rules_that_target_the_member_apply_and_are_recorded():
         (plain("replace", "/spec/absent", 1), r"plaintext\[0\]: cannot replace /spec/absent: there is no such field"),
         (plain("add", "/spec/a/b", 1), "would hold it is missing"),
         (plain("remove", "/spec/containers/7"), "no such field"),
+        (plain("remove", "/spec/containers/-2"), "no such field"),
         (plain("add", "", {}), "the path is empty"),
         (plain("replace", "/kind", "Secret"), "cannot change kind"),
         (plain("replace", "/apiVersion", "v2"), "cannot change apiVersion"),

@@ -5,11 +5,15 @@ Real Lua keeps no such order, so each table that a script constructs is handed t
 
 import re
 
-_TOKEN = re.compile(
-    r"""
+INERT = r"""
       (?:--)?\[(?P<level>=*)\[.*?\](?P=level)\]
     | --[^\n]*
-    | (?P<text>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')(?P<text_is_key>\s*\]\s*=(?!=))?
+    | (?P<text>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')
+"""
+"""A comment or a string, as alternatives of a verbose pattern."""
+_TOKEN = re.compile(
+    INERT
+    + r"""(?P<text_is_key>\s*\]\s*=(?!=))?
     | (?P<name>\w+)(?P<name_is_key>\s*=(?!=))?
     | [{}]
     """,

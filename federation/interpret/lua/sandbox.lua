@@ -23,6 +23,20 @@ local function raiser(call)
   return call
 end
 
+-- Karmada's is Go's, where %s and %v take a value of any type.
+local format = string.format
+string.format = raiser(function(pattern, ...)
+  local values, index = { ... }, 0
+  local plain = string.gsub(pattern, "(%%[-+ #.%d]*)(.)", function(flags, verb)
+    if verb == "%" then return end
+    index = index + 1
+    if verb ~= "s" and verb ~= "v" then return end
+    values[index] = tostring(values[index])
+    return flags .. "s"
+  end)
+  return (format(plain, unpack(values, 1, index)))
+end)
+
 local function copy(library)
   local fresh = {}
   for name, value in pairs(library) do fresh[name] = value end

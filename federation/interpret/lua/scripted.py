@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from federation.api.components import Component, Part
 from federation.api.errors import Invalid
+from federation.api.guarded import guarded
 from federation.api.objects import Kind, Obj, Ref, dig
 from federation.api.quantity import parse_amounts
 from federation.interpret.interpreter import Dependency, Health, Interpreter, Report
@@ -66,12 +67,22 @@ class _Scripted(Interpreter):
     def revise(self, workload: Obj, replicas: int, part: Part | None = None) -> Obj:
         if not self._scripts.define(Operation.REVISE, workload):
             return super().revise(workload, replicas, part)
+        if part and self._revisable:
+            # A script is not told of the other parts, so a Job's completions would run in full in each.
+            workload = super().revise(workload, replicas, part)
         return self._scripts.revise(workload, replicas)
 
     def retain(self, desired: Obj, observed: Obj) -> Obj:
         if not self._scripts.define(Operation.RETAIN, desired):
             return super().retain(desired, observed)
-        return self._scripts.retain(desired, observed)
+        retained = self._scripts.retain(desired, observed)
+        # Scripts copy whole maps from the member, and the hub's marks in those are out of date.
+        metadata = dict(desired["metadata"])
+        for key in {"labels", "annotations"} & metadata.keys():
+            entries = dig(retained, "metadata", key, default={})
+            stale = guarded(entries)
+            metadata[key] = {name: text for name, text in entries.items() if name not in stale} | guarded(metadata[key])
+        return retained | {"metadata": retained["metadata"] | metadata}
 
     def status(self, copy: Obj) -> Obj | None:
         if not self._scripts.define(Operation.STATUS, copy):

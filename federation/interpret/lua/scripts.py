@@ -179,6 +179,9 @@ def _same_object(result: Any, original: Obj) -> Obj:
     for path in (("apiVersion",), ("kind",), ("metadata", "namespace"), ("metadata", "name")):
         if dig(obj, *path) != dig(original, *path):
             raise Invalid(".".join(path), "a script cannot change it")
+    for key in ("labels", "annotations"):
+        for name, text in _typed(dig(obj, "metadata", key, default={}), dict, f"metadata.{key}").items():
+            _typed(text, str, f"metadata.{key}.{name}")
     return obj
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 from lupa.lua51 import lua_type
@@ -23,21 +24,23 @@ class Reader:
 
     def __init__(self, references: Iterable[Any] = ()) -> None:
         self._room = MAX_SIZE
-        self._empties: dict[Path, type] = {}
-        for reference in references:
-            self._learn(reference, ())
+        self._references = references
 
-    def _learn(self, value: Any, path: Path) -> None:
-        if isinstance(value, dict):
-            for key, child in value.items():
-                self._learn(child, (*path, key))
-            if not value:
-                self._empties[path] = dict
-        elif isinstance(value, list):
-            for child in value:
-                self._learn(child, path)
-            if not value:
-                self._empties.setdefault(path, list)
+    @cached_property
+    def _empties(self) -> dict[Path, type]:
+        empties: dict[Path, type] = {}
+        unvisited: list[tuple[Any, Path]] = [(reference, ()) for reference in self._references]
+        while unvisited:
+            value, path = unvisited.pop()
+            if isinstance(value, dict):
+                unvisited += [(child, (*path, key)) for key, child in value.items() if type(child) in (dict, list)]
+                if not value:
+                    empties[path] = dict
+            elif isinstance(value, list):
+                unvisited += [(child, path) for child in value]
+                if not value:
+                    empties.setdefault(path, list)
+        return empties
 
     def read(self, value: Any) -> Any:
         """The value as JSON data. An empty table at the top is `{}`."""
@@ -61,10 +64,18 @@ class Reader:
         items = dict(value.items())
         if not items:
             return self._empties[path]() if path in self._empties else _DROPPED
-        if all(isinstance(key, str) for key in items):
-            self._room -= sum(map(len, items))
-            fields = ((key, self._convert(items[key], (*path, key), depth + 1)) for key in sorted(items))
-            return {key: child for key, child in fields if child is not _DROPPED}
+        if set(map(type, items)) == {str}:
+            fields = {}
+            for key in sorted(items):
+                # Most values are strings, which need no path unless they are too large.
+                if type(child := items[key]) is str and len(child) < self._room:
+                    self._room -= 16 + len(key) + len(child)
+                    fields[key] = child
+                else:
+                    self._room -= len(key)
+                    if (child := self._convert(child, (*path, key), depth + 1)) is not _DROPPED:
+                        fields[key] = child
+            return fields
         if items.keys() != set(range(1, len(items) + 1)):
             raise _invalid(path, "a table must have only string keys, or only the keys 1, 2, 3 and so on")
         children = (self._convert(items[index], path, depth + 1) for index in range(1, len(items) + 1))

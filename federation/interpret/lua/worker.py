@@ -21,6 +21,7 @@ from lupa.lua51 import LuaMemoryError, LuaRuntime
 from federation.api.errors import Invalid
 from federation.api.objects import Obj
 from federation.interpret.lua import kube
+from federation.interpret.lua.jumps import without_jumps
 from federation.interpret.lua.ordering import with_ordered_tables
 from federation.interpret.lua.tables import Reader
 
@@ -53,7 +54,9 @@ class Sandbox:
         compile_script, self._run, self._line_of = prelude(
             library, lambda line: _send({"at": line}), self._on_clock, with_ordered_tables
         )
-        self._compile = lru_cache(maxsize=256)(compile_script)
+        self._compile = lru_cache(maxsize=256)(
+            lambda source: compile_script(without_jumps(source) if "::" in source else source)
+        )
 
     def _on_clock(self) -> None:
         self._read_clock = True
