@@ -297,7 +297,7 @@ class World:
         self.fleet_changed, self.expired = False, reporting.has_expired(subject)
 
         current, before = binding.dump(), self.stored or {}
-        going = any(view.vanished or (view.copy and is_terminating(view.copy)) for view in views.values())
+        going = any(is_terminating(v.copy) if v.copy else v.vanished or v.succeeded for v in views.values())
         urgent = going or subject.finished or any(lets_go(order, views[name]) for name, order in orders.items())
         if current != before and (urgent or not lazily or _decision(current) != _decision(before)):
             self.stored, self.writes = current, self.writes + 1

@@ -218,9 +218,10 @@ def _follow_end(subject: Subject, entry: CopyStatus, view: View) -> None:
     copy = subject.copy_in(view)
     if entry.phase == "Lost" and not subject.finished and succeeded_unseen(subject, view):
         record_end(subject, entry, copy or subject.workload, Outcome.SUCCEEDED)
-    elif view.known and copy and subject.in_run(copy) and not is_terminating(copy):
-        if subject.interpreter.outcome(copy) == entry.phase:  # Otherwise someone in the member has rerun it.
-            reflect(subject, entry, copy)
+        return
+    current = view.known and copy and subject.in_run(copy) and not is_terminating(copy)
+    if copy and current and subject.interpreter.outcome(copy) == entry.phase:  # Else it was rerun in the member.
+        reflect(subject, entry, copy)
 
 
 def _lose(entry: CopyStatus, *, witnessed: bool) -> None:
