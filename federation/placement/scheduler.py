@@ -1,11 +1,8 @@
-"""The scheduler: decides where workloads go, keeps their room, and wakes those that wait when their turn comes."""
+"""The scheduler: the one way into placement. It decides where a workload goes and keeps its room, or queues it."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from heapq import heapify, heappop, heappush
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
@@ -22,19 +19,16 @@ from federation.placement.holdings import Holding, Holdings
 from federation.placement.ledger import Change, Ledger, Totals
 from federation.placement.members import Member, shortlists
 from federation.placement.observed import NodeFacts, PodReader, Quota, container_defaults
-from federation.placement.queue import Lane, Queue, Waiter, Watch, namespace_topic
+from federation.placement.queue import Lane, Queue, Waiter, namespace_topic
 from federation.placement.request import Decision, Request
 from federation.placement.restore import is_waiting, request_of
+from federation.placement.review import Later, Review
 from federation.placement.room import Lack, Misfit
 from federation.placement.size import Size
 from federation.placement.trial import Trial
 
-REVIEW_SECONDS = 0.02
-"""Changes are gathered for this long before the queue is looked at."""
 OFFER_SECONDS = 60.0
 """How long room is kept for a workload that was woken, if the hub does not come back for it."""
-
-Later = Callable[[float, Callable[[], None]], object]
 
 
 class _Verdict(NamedTuple):
@@ -68,11 +62,7 @@ class Scheduler:
         self._holdings = Holdings(self._fleet, self.ledger, self._fairness, self.changed)
         self._offers: dict[Ref, _Offer] = {}
         self._events = count()
-        self._changed: set[str] = set()
-        self._reshaped: set[str] = set()
-        self._untried: set[Lane] = set()
-        self._busy = self._review_due = False
-        self._pause = REVIEW_SECONDS
+        self._review = Review(self._queue, self._fairness, later, self._settle, self._has_chance, self._offer)
 
     # Members.
 
@@ -87,7 +77,7 @@ class Scheduler:
         self.changed(name, Change.RULES)
 
     def drop_member(self, name: str) -> None:
-        with self._batch():
+        with self._review.deferred():
             self._holdings.vacate(name)
             self._ledgers.pop(name, None)
             self._fleet.members.pop(name, None)
@@ -99,7 +89,7 @@ class Scheduler:
 
     def observe(self, name: str) -> Ledger:
         """A ledger with the member's claims and nothing else, for a new watch of the member to fill."""
-        with self._batch():
+        with self._review.deferred():
             holdings = self._holdings.vacate(name)
             ledger = self._ledgers[name] = Ledger(name, self)
             if member := self._fleet.members.get(name):
@@ -113,7 +103,7 @@ class Scheduler:
 
         With None its nodes are unknown, and it is taken to have room for anything.
         """
-        with self._batch():
+        with self._review.deferred():
             ledger, read = self.observe(name), None
             ledger.boundless = objects is None
             for obj in objects or ():
@@ -150,8 +140,8 @@ class Scheduler:
         Asked again, as after a failed write, it gives the same answer.
         """
         ref = request.ref
-        with self._batch():
-            self._review()
+        with self._review.deferred():
+            self._review.run()
             offer = self._offers.get(ref)
             if offer and offer.fleet_version == self._fleet.version and offer.waiter.request == request:
                 return self._take(offer)
@@ -174,7 +164,7 @@ class Scheduler:
         """Decide nothing: keep room for exactly the copies of `request.current` that can still run."""
         ref = request.ref
         if ref in self._queue.waiters or ref in self._offers or not self._holdings.matches(request):
-            with self._batch():
+            with self._review.deferred():
                 self._withdraw(ref)
                 self._holdings.set(ref, Holding.of(request, request.current))
 
@@ -184,10 +174,10 @@ class Scheduler:
         self.hold(request)
         if is_waiting(binding):
             self._queue.add(waiter := Waiter(replace(request, suspended=False), next(self._events)))
-            self._untried.add(waiter.lane)
+            self._review.untried.add(waiter.lane)
 
     def forget(self, ref: Ref) -> None:
-        with self._batch():
+        with self._review.deferred():
             self._withdraw(ref)
             self._holdings.set(ref, None)
 
@@ -205,19 +195,13 @@ class Scheduler:
     # What ledgers report.
 
     def changed(self, topic: str, change: Change = Change.ROOM) -> None:
-        self._changed.add(topic)
         self._fairness.fleet_changed()
-        if change is not Change.ROOM:
-            self._reshaped.add(topic)
-        if change is Change.RULES:
-            self._queue.unwatch(topic)
-        if not self._busy and self._queue.waiters:
-            self._review_soon()
+        self._review.note(topic, change)
 
     def charge(self, namespace: str, size: Size, count: int) -> None:
         self._fleet.caps.charge(namespace, size, count)
         if count < 0 and self._queue.watched(topic := namespace_topic(namespace)):
-            self._changed.add(topic)
+            self._review.changed.add(topic)
 
     def after(self, seconds: float, action: Callable[[], None]) -> None:
         if self._later:
@@ -279,78 +263,14 @@ class Scheduler:
             return offer.waiter
         if waiter := self._queue.remove(ref):
             self._fairness.withdrawn(waiter)
-            self._changed.update(waiter.guarded)
+            self._review.changed.update(waiter.guarded)
         return waiter
 
-    # Waking.
-
-    @contextmanager
-    def _batch(self) -> Iterator[None]:
-        """The queue is reviewed after a change of several steps, not in the middle of it."""
-        outer, self._busy = self._busy, True
-        try:
-            yield
-        finally:
-            self._busy = outer
-        if not outer and self._queue.waiters and (self._changed or self._untried):
-            self._review_soon()
-
-    def _review_soon(self) -> None:
-        if self._later is None:
-            self._review_now()
-        elif not self._review_due:
-            self._review_due = True
-            self._later(self._pause, self._review_now)
-
-    def _review_now(self) -> None:
-        self._review_due, started = False, time.process_time()
-        with self._batch():
-            self._changed |= self._fairness.kept_topics()  # A change anywhere can end the need to keep room.
-            self._review()
-        # However hard the queue is to review, that takes at most a fifth of the time.
-        self._pause = max(REVIEW_SECONDS, 4 * (time.process_time() - started))
+    # What a review asks.
 
     def _settle(self) -> None:
-        for name in self._changed & self._ledgers.keys():
+        for name in self._review.changed & self._ledgers.keys():
             self._ledgers[name].nodes.settle()
-
-    def _review(self) -> None:
-        """Offer the room that has appeared to those who wait, in order."""
-        while self._changed or self._untried:
-            self._settle()
-            changed, reshaped, untried = self._changed, self._reshaped, self._untried
-            self._changed, self._reshaped, self._untried = set(), set(), set()
-            stirred: dict[Lane, list[str]] = {lane: [] for lane in untried}
-            for topic in sorted(changed):
-                for lane in self._stirred(topic, topic in reshaped):
-                    stirred.setdefault(lane, []).append(topic)
-            line = [(lane.waiters[0].rank, lane) for lane in stirred if lane.waiters]
-            heapify(line)
-            level, closed_after = cache(Watch.level), cache(self._fairness.closed_after)
-            while line:
-                rank, lane = heappop(line)
-                topics = [
-                    topic
-                    for topic in stirred[lane]
-                    if (watch := lane.watches.get(topic)) is None
-                    or (level(watch) >= watch.needs[lane] and rank <= closed_after(topic))
-                ]
-                if not topics and lane not in untried:
-                    continue
-                if (lane in untried or self._has_chance(lane, topics)) and self._offer(lane.waiters[0]):
-                    level.cache_clear()
-                    if lane.waiters:
-                        untried.add(lane)
-                        heappush(line, (lane.waiters[0].rank, lane))
-                closed_after.cache_clear()
-
-    def _stirred(self, topic: str, reshaped: bool) -> list[Lane]:
-        if lanes := list(self._queue.stirred(topic)):
-            last = self._fairness.closed_after(topic)
-            lanes = [lane for lane in lanes if lane.waiters[0].rank <= last]
-        if reshaped:  # Those that watch nothing there could never fit before.
-            lanes += [lane for lane in self._queue.lanes.values() if topic not in lane.watches]
-        return lanes
 
     def _has_chance(self, lane: Lane, topics: Sequence[str]) -> bool:
         """Look at only the members that changed, which is far cheaper than a decision over the fleet."""
@@ -384,6 +304,6 @@ class Scheduler:
     def _expire(self, offer: _Offer) -> None:
         ref = offer.waiter.request.ref
         if self._offers.get(ref) is offer and not offer.taken:
-            with self._batch():
+            with self._review.deferred():
                 self._withdraw(ref)
             self._wake(ref)
