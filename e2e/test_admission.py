@@ -82,6 +82,8 @@ async def test_edits_schedules_and_the_apache_kind_are_checked(member2, namespac
     await create(member2, spark_application(namespace, suspend=True))
     with pytest.raises(Refused, match=r"spec\.driver\.coreRequest: 'lots'"):
         await member2.patch(APPLICATION, namespace, "app", {"spec": {"driver": {"coreRequest": "lots"}}})
+    numeric = spark_application(namespace, "numeric", executor={"env": [{"name": "SPARK_PORT", "value": 80}]})
+    assert "spec.executor.env[0].value" in await refuses(member2, numeric)
     for resource, spec, field in (
         (resources.SCHEDULED_APPLICATION, {"schedule": "often", "template": spark_application("")["spec"]}, "schedule"),
         (resources.APACHE_APPLICATION, {"runtimeVersions": {"sparkVersion": "4.0.0"}}, "mainClass"),
@@ -103,6 +105,16 @@ async def test_quota_counts_requests_and_not_cores(member2, namespace):
     await eventually(lambda: pods(member2, namespace, phase="Running"), lambda found: len(found) == 3)
     assert "0.5 of 3 is left" in await refuses(member2, spark_application(namespace, "second"))
     await member2.patch(APPLICATION, namespace, "app", {"spec": {"arguments": ["it replaces its own pods"]}})
+
+
+async def test_a_schedule_says_why_its_run_is_refused(member2, namespace):
+    await limit(member2, namespace, {"pods": "0"})
+    kind = {"apiVersion": APPLICATION.api_version, "kind": resources.SCHEDULED_APPLICATION.kind_name}
+    spec = {"schedule": "@every 1s", "template": spark_application(namespace)["spec"]}
+    scheduled = await create(member2, kind | {"metadata": {"namespace": namespace, "name": "tick"}, "spec": spec})
+    status = (await eventually(lambda: reread(member2, scheduled), lambda found: found["status"]["reason"]))["status"]
+    assert "exceeds the ResourceQuota" in status["reason"]
+    assert "lastRunName" not in status
 
 
 async def test_a_missing_cpu_limit_is_named_up_front(member2, namespace):
@@ -132,7 +144,9 @@ async def test_its_rights_suffice_for_all_that_an_application_asks(member2, name
     assert status["driverInfo"]["webUIIngressAddress"] == f"http://ui.example.com/{namespace}/app"
     [driver] = await pods(member2, namespace, "driver")
     assert driver["spec"]["serviceAccountName"] == "spark"
-    await member2.patch(APPLICATION, namespace, "app", {"spec": {"timeToLiveSeconds": 0}})
+    await limit(member2, namespace, {"pods": "0"})
+    for change in ({"suspend": True}, {"suspend": False}, {"timeToLiveSeconds": 0}):  # None of these needs room.
+        await member2.patch(APPLICATION, namespace, "app", {"spec": change})
     await eventually(lambda: pods(member2, namespace), lambda found: not found)
 
 

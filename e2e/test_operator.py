@@ -4,8 +4,9 @@ import asyncio
 
 import pytest
 
-from e2e.support import create, end_pod, eventually, pods, pretending, reaches, reread, spark_application
-from federation.api.objects import dig, key_of
+from e2e.spark import apache_application
+from e2e.support import create, end_pod, eventually, pods, reaches, reread, spark_application
+from federation.api.objects import dig, key_of, owner_reference
 from federation.api.resources import (
     APACHE_APPLICATION,
     CONFIG_MAP,
@@ -14,6 +15,7 @@ from federation.api.resources import (
     POD,
     SCHEDULED_APPLICATION,
     SERVICE,
+    SERVICE_ACCOUNT,
 )
 
 pytestmark = pytest.mark.usefixtures("operators")
@@ -132,28 +134,67 @@ async def test_the_kubelets_word_decides(member1, namespace, state):
 
 
 async def test_what_the_cluster_refuses_fails_the_submission(member1, namespace):
-    theirs = {"metadata": {"namespace": namespace, "name": "taken-ui-svc"}, "spec": {"ports": [{"port": 80}]}}
-    theirs = await member1.create(SERVICE, theirs)
+    async def service(name, **metadata):
+        metadata |= {"namespace": namespace, "name": name}
+        return await member1.create(SERVICE, {"metadata": metadata, "spec": {"ports": [{"port": 80}]}})
+
+    theirs = await service("taken-ui-svc")
     retry = {"type": "OnFailure", "onSubmissionFailureRetries": 1, "onSubmissionFailureRetryInterval": 1}
     refused = {
         "ui-svc already exists": spark_application(namespace, "taken"),
         'serviceaccount "nobody" not found': spark_application(
-            namespace, "retried", driver={"serviceAccount": "nobody"}, restartPolicy=retry
+            namespace, "barred", driver={"serviceAccount": "nobody"}
         ),
-        "tolerations[0].kee": spark_application(namespace, "misspelt", driver={"tolerations": [{"kee": "spot"}]}),
+        "tolerations[0].kee": spark_application(
+            namespace, "retried", driver={"tolerations": [{"kee": "spot"}]}, restartPolicy=retry
+        ),
+        "dnsConfig.servers": spark_application(namespace, "misspelt", executor={"dnsConfig": {"servers": ["a"]}}),
+        "runAsUser": spark_application(namespace, "mistyped", executor={"securityContext": {"runAsUser": "spark"}}),
     }
+    # An earlier attempt's Service, which cannot go, holds this one up without failing it.
+    held = spark_application(namespace, "held", suspend=True)
+    owners = [owner_reference(await create(member1, held))]
+    await service("held-ui-svc", ownerReferences=owners, finalizers=["example.com/hold"])
+    await edit(member1, held, suspend=False)
     await create(member1, *refused.values())
     for cause, application in refused.items():
         failed = await reaches(member1, application, "FAILED")
         assert cause in error_of(failed)
-        assert failed["status"]["submissionAttempts"] == (2 if "nobody" in cause else 1)
-    assert not await pods(member1, namespace)
+        assert failed["status"]["submissionAttempts"] == (2 if "kee" in cause else 1)
+    assert [pod["metadata"]["name"] for pod in await pods(member1, namespace)] == ["held-driver"]
+    [event] = await eventually(lambda: member1.list(EVENT, namespace, fieldSelector="reason=SubmissionDelayed"))
+    assert "Service held-ui-svc" in event["message"]
+    await member1.patch(SERVICE, namespace, "held-ui-svc", {"metadata": {"finalizers": None}})
     assert (await reread(member1, theirs))["metadata"]["uid"] == theirs["metadata"]["uid"]
 
 
-async def test_an_unknown_field_of_a_template_is_a_warning(member1, namespace):
+async def test_an_account_may_be_applied_just_after_its_application(member1, namespace):
+    application = await create(member1, spark_application(namespace, driver={"serviceAccount": "late"}))
+    # Applications are taken up in order, so the first has been refused once the second has run.
+    await reaches(member1, await create(member1, spark_application(namespace, "second")), "COMPLETED")
+    await member1.create(SERVICE_ACCOUNT, {"metadata": {"namespace": namespace, "name": "late"}})
+    assert (await reaches(member1, application, "COMPLETED"))["status"]["submissionAttempts"] == 1
+
+
+async def test_what_the_upstream_operators_left_is_no_obstacle(member1, namespace):
+    prometheus = {"jmxExporterJar": "/j.jar"}
+    monitoring = {"exposeDriverMetrics": True, "exposeExecutorMetrics": False, "prometheus": prometheus}
+    application = await create(member1, spark_application(namespace, monitoring=monitoring, suspend=True))
+    theirs = {"namespace": namespace, "name": "app-prom-conf", "ownerReferences": [owner_reference(application)]}
+    await member1.create(CONFIG_MAP, {"metadata": theirs})
+    await edit(member1, application, suspend=False)
+
+    held = apache_application(namespace, "held")
+    held["metadata"]["finalizers"] = ["sparkapplications.spark.apache.org/finalizer"]
+    await member1.delete(APACHE_APPLICATION, await create(member1, held))
+    await gone(lambda: reread(member1, held))
+    await reaches(member1, application, "COMPLETED")
+
+
+@pytest.mark.parametrize("role", ["driver", "executor"])
+async def test_an_unknown_field_of_a_template_is_a_warning(member1, namespace, role):
     misplaced = {"template": {"spec": {"securityContext": {"allowPrivilegeEscalation": False}}}}
-    await reaches(member1, await create(member1, spark_application(namespace, driver=misplaced)), "COMPLETED")
+    await reaches(member1, await create(member1, spark_application(namespace, **{role: misplaced})), "COMPLETED")
     [event] = await eventually(lambda: member1.list(EVENT, namespace, fieldSelector="reason=FieldHasNoEffect"))
     assert "spec.securityContext.allowPrivilegeEscalation" in event["message"]
 
@@ -195,23 +236,6 @@ async def test_a_schedule_runs_and_keeps_its_history_short(member1, namespace):
     await gone(lambda: member1.find(KUBEFLOW_APPLICATION, namespace, first))
 
 
-def apache(namespace, name, tolerations, exit_code=0, settings=None):
-    conf = {f"spark.kubernetes.driver.annotation.{key}": value for key, value in pretending(0.2, exit_code).items()}
-    return {
-        "apiVersion": APACHE_APPLICATION.api_version,
-        "kind": "SparkApplication",
-        "metadata": {"namespace": namespace, "name": name},
-        "spec": {
-            "mainClass": "org.example.Main",
-            "jars": "local:///opt/app/main.jar",
-            "runtimeVersions": {"sparkVersion": "4.0.0"},
-            "sparkConf": conf | {"spark.kubernetes.container.image": "spark:4"} | (settings or {}),
-            "configMapSpecs": [{"name": f"{name}-extra", "data": {"key": "value"}}],
-            "applicationTolerations": tolerations,
-        },
-    }
-
-
 async def test_an_apache_applications_final_state_tells_the_truth(member1, namespace):
     kept, released = "TerminatedWithoutReleaseResources", "ResourceReleased"
     always, on_failure = ({"resourceRetainPolicy": policy} for policy in ("Always", "OnFailure"))
@@ -233,12 +257,12 @@ async def test_an_apache_applications_final_state_tells_the_truth(member1, names
         assert bool(left) == retained
         await eventually(lambda: member1.find(CONFIG_MAP, namespace, f"{name}-extra"), lambda it: bool(it) == retained)
 
-    brief = await create(member1, apache(namespace, "brief", {"ttlAfterStopMillis": 100}))
+    brief = await create(member1, apache_application(namespace, "brief", {"ttlAfterStopMillis": 100}))
     await asyncio.gather(
-        ends(apache(namespace, "success", on_failure), "Succeeded", released),
-        ends(apache(namespace, "failure", on_failure, 1), "Failed", kept),
-        ends(apache(namespace, "restarted", always | restart, 1), "Failed", released, attempt=1),
-        ends(apache(namespace, "lapsed", always | {"resourceRetainDurationMillis": 200}), kept, released),
-        ends(apache(namespace, "late", hurry, settings=nowhere), "DriverStartTimedOut", released),
+        ends(apache_application(namespace, "success", on_failure), "Succeeded", released),
+        ends(apache_application(namespace, "failure", on_failure, 1), "Failed", kept),
+        ends(apache_application(namespace, "restarted", always | restart, 1), "Failed", released, attempt=1),
+        ends(apache_application(namespace, "lapsed", always | {"resourceRetainDurationMillis": 200}), kept, released),
+        ends(apache_application(namespace, "late", hurry, settings=nowhere), "DriverStartTimedOut", released),
     )
     await gone(lambda: reread(member1, brief))

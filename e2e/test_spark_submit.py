@@ -91,7 +91,7 @@ CASES = {
             "imagePullSecrets": ["one", "two"],
             "driver": {
                 "labels": {"team": "data"},
-                "annotations": {"id": "{{APP_ID}}"},
+                "annotations": {"id": "{{APP_ID}}{{EXECUTOR_ID}}"},
                 "serviceLabels": {"tier": "batch"},
                 "serviceAnnotations": {"mesh": "off"},
                 "serviceAccount": "spark",
@@ -104,7 +104,7 @@ CASES = {
             f"{K}container.image.pullPolicy": "Always",
             f"{K}container.image.pullSecrets": "one,two",
             f"{K}driver.label.team": "data",
-            f"{K}driver.annotation.id": "{{APP_ID}}",
+            f"{K}driver.annotation.id": "{{APP_ID}}{{EXECUTOR_ID}}",
             f"{K}driver.service.label.tier": "batch",
             f"{K}driver.service.annotation.mesh": "off",
             f"{K}authenticate.driver.serviceAccountName": "spark",

@@ -15,6 +15,7 @@ from federation.spark.kubeflow import schedule
 from federation.spark.kubeflow import status as kubeflow
 from federation.spark.kubeflow import translate as kubeflow_spec
 from federation.spark.pods import ON_DEMAND, pod_spec, volumes
+from federation.spark.support import checked_components
 
 from .fields import apportion, carry, keep_admission, pick
 from .fleet import Copies, created, loss, present, totals, values
@@ -37,7 +38,7 @@ class _Spark(Interpreter, ABC):
         """The `tls` entries of the Ingresses that it asks for."""
 
     def components(self, workload: Obj) -> list[Component]:
-        return sizing.components(self._translate(workload))
+        return checked_components(self._translate(workload))
 
     def dependencies(self, workload: Obj) -> list[Dependency]:
         app = self._translate(workload)
@@ -142,7 +143,7 @@ class KubeflowApplication(_KubeflowSpec, _Application):
             for role in ROLES:
                 for name in kubeflow.KUEUE_FIELDS:
                     desired = carry(desired, observed, "spec", role, name)
-        return keep_admission(desired, observed, "nodeSelector")
+        return keep_admission(desired, observed, "suspend", "nodeSelector")
 
     def status(self, copy: Obj) -> Obj | None:
         status = super().status(copy)
@@ -265,6 +266,7 @@ class ScheduledApplication(_KubeflowSpec):
 class ApacheApplication(_Application):
     ttl_path = ("applicationTolerations", "ttlAfterStopMillis")
     ttl_unit = 0.001
+    live_fields = ("applicationTolerations",)
     name_label = apache.NAME_LABEL
 
     def _translate(self, workload: Obj) -> Application:
@@ -288,6 +290,14 @@ class ApacheApplication(_Application):
         for name, count in thresholds.items():
             thresholds[name] = count and max(apportion(count, shares)[part.index], 1)
         return workload
+
+    def retain(self, desired: Obj, observed: Obj) -> Obj:
+        """The -1 that the member's API server gives an unset time is no difference."""
+        for *parent, name in _APACHE_DEFAULTED:
+            path = ("spec", "applicationTolerations", *parent)
+            if name not in dig(desired, *path, default={name}) and dig(observed, *path, name) == -1:
+                desired = carry(desired, observed, *path, name)
+        return desired
 
     def status(self, copy: Obj) -> Obj | None:
         if not (status := super().status(copy)):
@@ -340,6 +350,13 @@ class ApacheApplication(_Application):
             current = status.get("currentState") or {}
             status = status | {"currentState": current | {"message": f"{report.cluster}: {current.get('message', '')}"}}
         return status
+
+
+_APACHE_DEFAULTED = (
+    ("ttlAfterStopMillis",),
+    ("resourceRetainDurationMillis",),
+    ("restartConfig", "restartCounterResetMillis"),
+)
 
 
 def _removed_at(copy: Obj) -> str:

@@ -13,6 +13,7 @@ from federation.kube.client import Client
 from federation.kube.errors import KubeError
 from federation.member.quota import check_quotas
 from federation.spark.kubeflow import schedule
+from federation.spark.kubeflow.status import TERMINAL, state_of
 from federation.spark.lifecycle import Lifecycle
 from federation.spark.support import check
 
@@ -47,7 +48,8 @@ class Admission:
     async def _judge(self, kind: Kind, obj: Obj, old: Obj | None) -> list[str]:
         """Returns warnings, or raises the refusal. What is stored can always be suspended, relabelled and deleted."""
         changed = old is None or _run(old) != _run(obj)
-        if is_terminating(obj) or not (changed or (_suspended(old) and not _suspended(obj))):
+        resumed = _suspended(old) and not _suspended(obj) and state_of(obj.get("status")) not in TERMINAL
+        if is_terminating(obj) or not (changed or resumed):
             return []
         if kind == SCHEDULED_APPLICATION.kind:
             schedule.timetable(obj["spec"])

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import structlog
 from prometheus_client import Counter
@@ -12,19 +13,32 @@ from federation.api.errors import Invalid
 from federation.api.objects import Obj, is_terminating, key_of
 from federation.api.resources import POD
 from federation.kube.client import Client
-from federation.kube.errors import Conflict, Forbidden, NotFound, Refused
+from federation.kube.errors import ApiError, Conflict, Forbidden, NotFound, Refused
 from federation.kube.events import Recorder
 from federation.kube.informer import Informer, Key, trimmed
 from federation.kube.queue import WorkQueue
-from federation.member.submit import Rejected, Submitter
+from federation.member.submit import Barred, Rejected, Submitter
 from federation.spark.application import ROLE_LABEL
 from federation.spark.lifecycle import Lifecycle, Step
 from federation.spark.observed import FINALIZER, Pod, observe
+
+PATIENCE = 5
+"""Seconds for which a submission may be forbidden before it has failed. spark-submit takes as long to start, so
+manifests that are applied together rely on it."""
 
 _STRATEGIC = "application/strategic-merge-patch+json"
 _SUBMISSIONS = Counter("federation_spark_submissions", "Attempts to create a driver.", ["api", "result"])
 
 log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class _Setback:
+    """A submission that has not gone through yet."""
+
+    attempt: str
+    since: float
+    reported: bool = False
 
 
 class Applications:
@@ -39,6 +53,7 @@ class Applications:
         )
         self._pods_of: dict[Key, dict[str, Pod]] = {}
         self._unresizable: set[str] = set()
+        self._setbacks: dict[Key, _Setback] = {}
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -72,7 +87,10 @@ class Applications:
         return list(self._pods_of.get(key, {}).values())
 
     async def _reconcile(self, key: Key) -> None:
-        if app := self.cache.get(*key):
+        app = self.cache.get(*key)
+        if not (app and self._lifecycle.submitting(app)):
+            self._setbacks.pop(key, None)
+        if app:
             step = self._lifecycle.step(app, self._pods_at(key), time.time())
             if step.confirm and await self._missed_pods(key):
                 step = self._lifecycle.step(app, self._pods_at(key), time.time())
@@ -103,7 +121,14 @@ class Applications:
             submitter = Submitter(self._client, app, submission, self._lifecycle.name_label)
             driver = self._pods.store(await submitter.driver())
             companions = await submitter.companions(driver)
+        except ApiError as error:  # It is retried for as long as it takes, which nobody would see.
+            if (setback := self._lasting_setback(app)) and not setback.reported:
+                setback.reported = True
+                self._events.record(app, "SubmissionDelayed", f"The submission is being retried: {error}", warning=True)
+            raise
         except (Invalid, Rejected) as error:
+            if isinstance(error, Barred) and not self._lasting_setback(app):
+                return Step(wake_at=time.time() + PATIENCE / 10)
             _SUBMISSIONS.labels(api, "refused").inc()
             log.info("submission refused", application="/".join(key_of(app)), error=str(error))
             return self._lifecycle.refused(app, str(error), time.time())
@@ -112,14 +137,21 @@ class Applications:
             self._events.record(app, "FieldHasNoEffect", warning, warning=True)
         return self._lifecycle.submitted(app, self._observe(driver), companions, time.time())
 
+    def _lasting_setback(self, app: Obj) -> _Setback | None:
+        """Note that the present attempt was held up. Returns the record once that has outlasted our patience."""
+        key, attempt, now = key_of(app), self._lifecycle.attempt(app), time.monotonic()
+        if (setback := self._setbacks.get(key)) is None or setback.attempt != attempt:
+            setback = self._setbacks[key] = _Setback(attempt, now)
+        return setback if now - setback.since >= PATIENCE else None
+
     async def _carry_out(self, app: Obj, step: Step) -> Obj:
         """Each write to the application holds only if it is still as the step saw it. Returns it as it is now."""
         if step.status is not None and step.status != app.get("status"):
             app = self.cache.store(await self._client.replace(self._resource, app | {"status": step.status}, "status"))
             for reason, message, warning in step.events:
                 self._events.record(app, reason, message, warning=warning)
-        if step.annotations:
-            patch = {"resourceVersion": app["metadata"]["resourceVersion"], "annotations": step.annotations}
+        if step.metadata:
+            patch = step.metadata | {"resourceVersion": app["metadata"]["resourceVersion"]}
             app = self.cache.store(await self._client.patch(self._resource, *key_of(app), {"metadata": patch}))
         await self._remove(step.remove, step.force)
         if step.expire and (lingering := await self._client.delete(self._resource, app, unchanged=True)):

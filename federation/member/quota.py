@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from federation.api.components import Component
 from federation.api.errors import FederationError, Invalid
 from federation.api.objects import Obj, dig
-from federation.api.quantity import UNIT, Amounts, format_amounts, parse_amounts
+from federation.api.quantity import UNIT, Amounts, format_amounts, parse_amounts, parse_quantity
 from federation.placement.observed import Quota, container_defaults
 from federation.placement.size import Size, accumulate, figure, size_of
 from federation.spark.application import Application, Role
@@ -50,9 +50,17 @@ def _pods(app: Application, defaults: Amounts) -> Iterator[tuple[Role, Obj, int]
         for group in _GROUPS:
             spec[group] = [_completed(container, defaults) for container in spec.get(group) or ()]
         if "limits.cpu" in defaults:  # Without a limit of its own, Spark's container counts for all its cores.
+            _check_default_limit(app, role, spec["containers"][0]["resources"])
             limit = max(defaults["limits.cpu"], cores(app.settings, role) * UNIT)
             spec["containers"][0] = _completed(sized_pod(app, role)["containers"][0], defaults | {"limits.cpu": limit})
         yield role, spec, max(component.replicas, 1)
+
+
+def _check_default_limit(app: Application, role: Role, resources: Obj) -> None:
+    request, limit = resources["requests"]["cpu"], resources["limits"]["cpu"]
+    if parse_quantity(request) > parse_quantity(limit):
+        cause = f"the LimitRange's default CPU limit of {limit} is below the {role}'s request of {request}"
+        raise app.settings.invalid(f"spark.kubernetes.{role}.limit.cores", f"{cause}; set coreLimit or this setting")
 
 
 def _completed(container: Obj, defaults: Amounts) -> Obj:

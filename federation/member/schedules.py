@@ -11,8 +11,11 @@ from federation.kube.errors import Conflict, Forbidden, NotFound, Refused
 from federation.kube.events import Recorder
 from federation.kube.informer import Informer, Key, trimmed
 from federation.kube.queue import WorkQueue
-from federation.spark.kubeflow.schedule import SCHEDULE_LABEL, plan
+from federation.spark.kubeflow.schedule import SCHEDULE_LABEL, Plan, plan
 from federation.spark.kubeflow.status import state_of
+
+_FIRING = ("nextRun", "lastRun", "lastRunName")
+_RETRY_SECONDS = 10
 
 
 class Schedules:
@@ -48,8 +51,10 @@ class Schedules:
             return
         runs = [run for run in self._runs_of.get(key, {}).values() if _owns(scheduled, run)]
         step = plan(scheduled, runs, time.time())
-        if step.start:
-            await self._start(scheduled, step.start)
+        if step.start and (refusal := await self._start(step.start)):
+            _postpone(step, scheduled, reason := f"the run that is due was refused: {refusal}"[:2000])
+            if reason != dig(scheduled, "status", "reason"):
+                self._events.record(scheduled, "RunRefused", reason, warning=True)
         if step.status is not None and step.status != scheduled.get("status"):
             with suppress(NotFound):
                 updated = scheduled | {"status": step.status}
@@ -62,15 +67,22 @@ class Schedules:
         if step.wake_at is not None:
             self._queue.add_after(key, step.wake_at - time.time())
 
-    async def _start(self, scheduled: Obj, run: Obj) -> None:
+    async def _start(self, run: Obj) -> str:
+        """Returns why the cluster would not take it, if so."""
         try:
             self._runs.store(await self._client.create(KUBEFLOW_APPLICATION, run))
         except (Conflict, Refused, Forbidden) as error:
-            if found := await self._client.find(KUBEFLOW_APPLICATION, *key_of(run)):
-                self._runs.store(found)
-                return
-            self._events.record(scheduled, "RunRefused", f"The run that is due was refused: {error}", warning=True)
-            raise
+            if not (found := await self._client.find(KUBEFLOW_APPLICATION, *key_of(run))):
+                return str(error)
+            self._runs.store(found)
+        return ""
+
+
+def _postpone(step: Plan, scheduled: Obj, reason: str) -> None:
+    """The firing stays due, and is tried again."""
+    status = {key: value for key, value in (step.status or {}).items() if key not in _FIRING}
+    step.status = status | {key: value for key, value in scheduled["status"].items() if key in _FIRING}
+    step.status["reason"], step.wake_at = reason, time.time() + _RETRY_SECONDS
 
 
 def _brief(run: Obj) -> Obj:

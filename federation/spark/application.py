@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Literal, TypeAlias
 
 from federation.api.errors import Invalid
-from federation.api.objects import Obj, dig
+from federation.api.objects import Obj, dig, digest, shorten
 from federation.api.quantity import parse_amounts
 from federation.spark.schema import mismatches
 from federation.spark.settings import Settings
@@ -49,6 +49,13 @@ class Template:
         container = dict(containers.pop(index)) if containers else {}
         container["name"] = container.get("name") or f"spark-kubernetes-{role}"
         return cls(dict(dig(template, "metadata", default={})), spec | {"containers": containers}, container, field)
+
+    def mount_config_map(self, name: str, path: str, volume: str = "") -> None:
+        plain = f"{name.replace('.', '-')}-{digest(name, 8)}" if "." in name else name
+        volume = volume or f"{shorten(plain, 59)}-vol"
+        if all(each["name"] != volume for each in self.spec.get("volumes") or ()):
+            extend(self.spec, "volumes", [{"name": volume, "configMap": {"name": name}}])
+        extend(self.container, "volumeMounts", [{"name": volume, "mountPath": path, "readOnly": True}])
 
 
 @dataclass(slots=True)

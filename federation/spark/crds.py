@@ -24,8 +24,9 @@ from federation.spark.schema import (
 
 _METADATA = OPEN | record(name=TEXT, labels=LABELS, annotations=LABELS)
 _NAMED = list_of(OPEN | record("name", name=TEXT))
+_ENV = list_of(OPEN | record("name", name=TEXT, value=TEXT))
 _CONTAINERS = list_of(
-    OPEN | record(name=TEXT, env=_NAMED, volumeMounts=_NAMED, resources=OPEN | record(requests=OPEN, limits=OPEN))
+    OPEN | record(name=TEXT, env=_ENV, volumeMounts=_NAMED, resources=OPEN | record(requests=OPEN, limits=OPEN))
 )
 _POD = OPEN | record(
     containers=_CONTAINERS, initContainers=_CONTAINERS, volumes=_NAMED, nodeSelector=LABELS, tolerations=OPENS
@@ -41,7 +42,7 @@ _ROLE = {
     "coreRequest": about(TEXT, "The pod's CPU request, as a Kubernetes quantity, if it differs from cores."),
     "cores": about(at_least(1), "The cores that Spark uses."),
     "dnsConfig": OPEN,
-    "env": _NAMED,
+    "env": _ENV,
     "envFrom": OPENS,
     "envSecretKeyRefs": map_of(record("name", "key", name=TEXT, key=TEXT)),
     "envVars": LABELS,

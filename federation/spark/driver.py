@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,12 +12,13 @@ from federation.api.marks import DOMAIN
 from federation.api.objects import Obj, dig, digest
 from federation.api.quantity import format_quantity
 from federation.api.resources import CONFIG_MAP, SERVICE, Resource
-from federation.spark.application import NO_FILE, ROLE_LABEL, Application, extend, merge
+from federation.spark.application import NO_FILE, ROLE_LABEL, Application, Role, extend, merge
 from federation.spark.pods import mount, pod_spec, service_account, variables, volumes
 from federation.spark.settings import properties_file
 from federation.spark.sizing import OVERHEAD_FACTOR, overhead_factor
 
 CLAIM = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+API_SERVER = "https://kubernetes.default.svc:443"
 APP_ID_LABEL = "spark-app-selector"
 BIND_ADDRESS = "SPARK_DRIVER_BIND_ADDRESS"
 MEMORY_LIMIT = f"{DOMAIN}/memory-limit"
@@ -52,8 +54,10 @@ class Submission:
     """To create in this order, after the pod. It mounts the last, so it starts only when all exist."""
     labels: dict[str, str]
     warnings: list[str] = field(default_factory=list)
-    lenient: bool = False
-    """Whether a field that pods do not have is a warning, and not an error."""
+    executor: Obj | None = None
+    """The executors' template, which the driver is handed as text."""
+    lenient: Collection[Role] = ()
+    """The roles in whose pods an unknown field is a warning, and not an error."""
 
 
 def build(app: Application, identity: Identity, default_account: str = "") -> Submission:
@@ -64,7 +68,7 @@ def build(app: Application, identity: Identity, default_account: str = "") -> Su
     if default_account and not service_account(app.templates["driver"].spec):
         settings.setdefault("spark.kubernetes.authenticate.driver.serviceAccountName", default_account)
 
-    spec, ports = pod_spec(app, "driver", f"{identity.prefix}-driver"), _ports(app)
+    spec, ports = pod_spec(app, "driver", f"{identity.prefix}-driver"), driver_ports(app)
     labels = _expanded(app, "label", identity) | {
         "spark-version": _label_value(app.version),
         APP_ID_LABEL: identity.app_id,
@@ -75,7 +79,8 @@ def build(app: Application, identity: Identity, default_account: str = "") -> Su
     companions = [*_claims(app, identity, spec), *(Companion(CONFIG_MAP, each) for each in app.config_maps), service]
     _launch_command(app, identity, spec["containers"][0], ports)
     _local_dirs(app, identity, spec)
-    companions += _executor_template(app, identity, spec)
+    if executor := _executor_template(app):
+        companions.append(_hand_over(app, identity, spec, executor))
 
     _settle(app, identity, service.obj["metadata"]["name"], ports)
     files = {"spark.properties": properties_file(settings)}
@@ -88,7 +93,7 @@ def build(app: Application, identity: Identity, default_account: str = "") -> Su
     metadata = {"namespace": app.namespace, "name": identity.pod_name, **marks(app.templates["driver"].metadata)}
     merge(metadata, "labels", labels)
     merge(metadata, "annotations", _expanded(app, "annotation", identity))
-    return Submission({"metadata": metadata, "spec": spec}, companions, identity.labels, app.warnings)
+    return Submission({"metadata": metadata, "spec": spec}, companions, identity.labels, app.warnings, executor)
 
 
 def marks(metadata: Obj | None) -> Obj:
@@ -110,16 +115,22 @@ def _label_value(text: str) -> str:
 
 def _expanded(app: Application, kind: str, identity: Identity) -> dict[str, str]:
     entries = app.settings.under(f"spark.kubernetes.driver.{kind}.")
-    return {key: value.replace("{{APP_ID}}", identity.app_id) for key, value in entries.items()}
-
-
-def _ports(app: Application) -> dict[str, int]:
-    settings = app.settings
     return {
+        key: value.replace("{{APP_ID}}", identity.app_id).replace("{{EXECUTOR_ID}}", "")
+        for key, value in entries.items()
+    }
+
+
+def driver_ports(app: Application) -> dict[str, int]:
+    settings = app.settings
+    ports = {
         "driver-rpc-port": settings.whole("spark.driver.port", 7078),
         "blockmanager": settings.whole("spark.driver.blockManager.port", 7079),
         "spark-ui": settings.whole("spark.ui.port", 4040),
     }
+    if app.since(4, 1):
+        ports["spark-connect"] = settings.whole("spark.connect.grpc.binding.port", 15002)
+    return ports
 
 
 def _service(app: Application, identity: Identity, selector: dict[str, str], ports: dict[str, int]) -> Companion:
@@ -127,13 +138,15 @@ def _service(app: Application, identity: Identity, selector: dict[str, str], por
     metadata: Obj = {"name": generated_name(identity.prefix, "driver-svc"), "labels": {APP_ID_LABEL: identity.app_id}}
     merge(metadata, "labels", settings.under(f"{prefix}label."))
     merge(metadata, "annotations", settings.under(f"{prefix}annotation."))
-    spec = {
+    spec: Obj = {
         "clusterIP": "None",
         "selector": selector,
         "ports": [{"name": name, "port": port, "targetPort": port} for name, port in ports.items() if port],
     }
     if policy := settings.get(f"{prefix}ipFamilyPolicy"):
         spec["ipFamilyPolicy"] = policy
+    if settings.flag(f"{prefix}publishNotReadyAddresses"):
+        spec["publishNotReadyAddresses"] = True
     extend(spec, "ipFamilies", settings.listed(f"{prefix}ipFamilies"))
     return Companion(SERVICE, {"metadata": metadata, "spec": spec})
 
@@ -170,8 +183,9 @@ def _launch_command(app: Application, identity: Identity, container: Obj, ports:
         *app.arguments,
     ]
     extend(container, "args", arguments)
-    listening = [{"name": name, "containerPort": port, "protocol": "TCP"} for name, port in ports.items() if port]
-    extend(container, "ports", listening)
+    declared = {each.get("name") for each in container.get("ports") or ()}
+    listening = {name: port for name, port in ports.items() if port and name not in declared}
+    extend(container, "ports", [{"name": name, "containerPort": n, "protocol": "TCP"} for name, n in listening.items()])
 
     values = {"SPARK_USER": app.proxy_user or "spark", "SPARK_APPLICATION_ID": identity.app_id}
     values |= settings.under("spark.kubernetes.driverEnv.")
@@ -197,8 +211,8 @@ def _local_dirs(app: Application, identity: Identity, spec: Obj) -> None:
     extend(container, "env", variables({"SPARK_LOCAL_DIRS": ",".join(paths)}))
 
 
-def _executor_template(app: Application, identity: Identity, spec: Obj) -> list[Companion]:
-    """Hand the driver the executors' template, unless it is empty."""
+def _executor_template(app: Application) -> Obj | None:
+    """None if it would be empty. What Spark would overwrite in it goes into the settings."""
     template, settings = app.templates["executor"], app.settings
     if template.memory_limit is not None:
         limit = format_quantity("memory", template.memory_limit)
@@ -207,20 +221,28 @@ def _executor_template(app: Application, identity: Identity, spec: Obj) -> list[
         settings.setdefault("spark.kubernetes.executor.container.image", app.image("executor"))
     metadata = marks(template.metadata)
     if not metadata and template.spec == {"containers": []} and template.container.keys() == {"name"}:
-        return []
-    pod = {
+        return None
+    if not app.since(3, 0):
+        role = template.field.rpartition(".")[0]
+        app.warnings.append(f"the pod fields of {role} have no effect: Spark {app.version} reads no pod template")
+    return {
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": metadata,
         "spec": template.spec | {"containers": [template.container, *template.spec["containers"]]},
     }
+
+
+def _hand_over(app: Application, identity: Identity, spec: Obj, pod: Obj) -> Companion:
+    """Mount the executors' template in the driver."""
+    template, settings = app.templates["executor"], app.settings
     name, key = f"{identity.prefix}-driver-podspec-conf-map", "podspec-configmap-key"
     source = {"name": name, "items": [{"key": key, "path": _TEMPLATE_FILE}]}
     mount(spec, {"name": "pod-template-volume", "configMap": source}, _TEMPLATE_DIR)
     settings["spark.kubernetes.executor.podTemplateFile"] = f"{_TEMPLATE_DIR}/{_TEMPLATE_FILE}"
     settings["spark.kubernetes.executor.podTemplateContainerName"] = template.container["name"]
     data = {key: orjson.dumps(pod).decode()}
-    return [Companion(CONFIG_MAP, {"metadata": {"name": name}, "immutable": True, "data": data})]
+    return Companion(CONFIG_MAP, {"metadata": {"name": name}, "immutable": True, "data": data})
 
 
 def _settle(app: Application, identity: Identity, service: str, ports: dict[str, int]) -> None:
@@ -242,7 +264,7 @@ def _settle(app: Application, identity: Identity, service: str, ports: dict[str,
     settings.update(ours)
     settings["spark.driver.port"] = str(ports["driver-rpc-port"])
     settings["spark.driver.blockManager.port"] = str(ports["blockmanager"])
-    settings.setdefault("spark.master", "k8s://https://kubernetes.default.svc:443")
+    settings.setdefault("spark.master", f"k8s://{API_SERVER}")
     # The driver cannot tell that it was submitted as Python or R, and would give its executors the JVM's factor.
     settings[OVERHEAD_FACTOR] = str(overhead_factor(app))
     if hadoop := settings.get("spark.kubernetes.hadoop.configMapName"):

@@ -44,7 +44,8 @@ class Step:
     """Remove the pods without waiting for their nodes."""
     confirm: bool = False
     """The step rests on pods being absent, which a cache cannot prove."""
-    annotations: dict[str, str] | None = None
+    metadata: Obj | None = None
+    """A merge patch of the application's metadata."""
     expire: bool = False
     """Delete the application."""
     wake_at: float | None = None

@@ -44,6 +44,8 @@ class Pod:
     stopped_at: float | None = None
     """When it was first told to stop."""
     ending: Ending | None = None
+    trouble: Obj | None = None
+    """The status of a driver that has failed, or is not ready."""
     resize: Obj | None = None
     """The patch that gives an executor its memory limit, while it lacks it."""
 
@@ -69,6 +71,10 @@ def observe(pod: Obj, name_label: str, attempt_label: str, before: Pod | None = 
             stops.append(seconds_of(evicted_at))
     stopped_at = min(stops, default=None)
 
+    role, disruption = "driver" if driver else "executor", conditions.get("DisruptionTarget")
+    ending = _ending(pod, role, state.get("terminated"), stopped_at, disruption)
+    ready = status.get("phase") == "Running" and "Ready" in conditions
+    well = ending.cause == "succeeded" if ending else ready
     owners = (each["uid"] for each in metadata.get("ownerReferences") or () if each["kind"] == "SparkApplication")
     return Pod(
         namespace=metadata["namespace"],
@@ -81,14 +87,13 @@ def observe(pod: Obj, name_label: str, attempt_label: str, before: Pod | None = 
         driver=driver,
         phase=status.get("phase") or "Pending",
         started="running" in state or "terminated" in state or (not states and status.get("phase") == "Running"),
-        ready=status.get("phase") == "Running" and "Ready" in conditions,
+        ready=ready,
         held=FINALIZER in metadata.get("finalizers", ()),
         terminating=terminating,
         let_go=_let_go(pod),
         stopped_at=stopped_at,
-        ending=_ending(pod, state.get("terminated"), stopped_at, conditions.get("DisruptionTarget"))
-        if driver
-        else None,
+        ending=ending,
+        trouble=status if driver and not well else None,
         resize=None if driver else _resize(pod, container),
     )
 
@@ -106,8 +111,8 @@ def _spark_container(pod: Obj) -> Obj:
     return containers[0]
 
 
-def _ending(pod: Obj, ended: Obj | None, stopped_at: float | None, disruption: Obj | None) -> Ending | None:
-    """The driver container's exit decides, even while a sidecar runs. An exit after being told to stop does not."""
+def _ending(pod: Obj, role: str, ended: Obj | None, stopped_at: float | None, disruption: Obj | None) -> Ending | None:
+    """The exit of Spark's container decides, even while a sidecar runs. An exit after being told to stop does not."""
     status = pod.get("status") or {}
     phase, finished_at = status.get("phase"), dig(ended, "finishedAt")
     if not ended and phase not in ("Succeeded", "Failed") and not _let_go(pod):
@@ -117,19 +122,18 @@ def _ending(pod: Obj, ended: Obj | None, stopped_at: float | None, disruption: O
     if code == 0 and not overtaken and status.get("reason") != "Evicted":
         return Ending("succeeded")
     if disruption or status.get("reason") == "Evicted":
-        return Ending(
-            "evicted", f"driver pod was evicted: {(disruption or status).get('message') or 'no reason given'}"
-        )
+        cause = (disruption or status).get("message") or "no reason given"
+        return Ending("evicted", f"{role} pod was evicted: {cause}")
     # Times are in whole seconds. A failure in the second of the deletion is most likely its effect.
     if stopped_at is not None and (finished_at is None or seconds_of(finished_at) >= stopped_at):
-        return Ending("deleted", "driver pod was deleted before it finished")
+        return Ending("deleted", f"{role} pod was deleted before it finished")
     if ended:
-        return Ending("failed", f"driver container failed with ExitCode: {code}, Reason: {ended.get('reason', '')}")
+        return Ending("failed", f"{role} container failed with ExitCode: {code}, Reason: {ended.get('reason', '')}")
     for each in status.get("initContainerStatuses") or ():
         if code := dig(each, "state", "terminated", "exitCode"):
-            return Ending("failed", f"driver's init container {each['name']} failed with ExitCode: {code}")
+            return Ending("failed", f"{role}'s init container {each['name']} failed with ExitCode: {code}")
     cause = status.get("message") or status.get("reason") or "no reason given"
-    return Ending("failed", f"driver pod failed before its container started: {cause}")
+    return Ending("failed", f"{role} pod failed before its container started: {cause}")
 
 
 def _resize(pod: Obj, container: Obj) -> Obj | None:

@@ -56,7 +56,7 @@ def operator_cluster_rules(
     for resource in resources:
         rules += [_rule(resource, _FOLLOW), *(_rule(resource, "update", each) for each in ("status", "finalizers"))]
     for api in served:
-        rules.append(_rule(api.lifecycle.resource, "create patch delete" if api.schedules else "delete"))
+        rules.append(_rule(api.lifecycle.resource, "create patch delete" if api.schedules else "patch delete"))
     if install_crds:
         names = [f"{resource.plural}.{resource.kind.group}" for resource in resources]
         rules.append(_rule(CRD, "get create patch", names=names))  # Server-side apply creates by name.

@@ -1,13 +1,13 @@
-"""What Spark allows and our operator refuses. It never reads a file, or fetches a URL, that an application names."""
+"""What Spark refuses, and what else our operator does. It reads no file or URL that an application names."""
 
 import re
 from collections.abc import Iterator
 
-from federation.api.components import pod_resources
+from federation.api.components import Component, pod_resources
 from federation.api.errors import Invalid
 from federation.api.quantity import parse_quantity
-from federation.spark.application import NO_FILE, ROLE_LABEL, Application
-from federation.spark.driver import APP_ID_LABEL
+from federation.spark.application import NO_FILE, ROLE_LABEL, ROLES, Application
+from federation.spark.driver import APP_ID_LABEL, driver_ports
 from federation.spark.pods import pod_spec
 from federation.spark.sizing import components
 
@@ -26,14 +26,41 @@ _REFUSED = {
         r"spark\.kubernetes\.(context|authenticate\.(submission\..*|driver\.(oauthToken|\w+File)))": (
             "the operator takes no credentials from an application; name a ServiceAccount"
         ),
-        r"spark\.driver\.(host|bindAddress)": "on Kubernetes this comes from the driver's pod and Service; remove it",
     }.items()
 }
+_SPARKS_OWN = {
+    f"spark.driver.{name}": "on Kubernetes this comes from the driver's pod and Service; remove it"
+    for name in ("host", "bindAddress")
+} | {
+    f"spark.kubernetes.{role}.label.{label}": "Spark keeps this label for itself; remove it"
+    for role in ROLES
+    for label in (APP_ID_LABEL, ROLE_LABEL)
+}
+_HEAP_OPTION = re.compile(r"""(?<!\S)["']?(-Xmx\w*)""")
+_SETTING_OPTION = re.compile(r"-Dspark[^\s=]*")
+
+
+def checked_components(app: Application) -> list[Component]:
+    """Raises Invalid for an application that Spark would refuse, whichever operator submitted it."""
+    found, settings = components(app), app.settings
+    for key, cause in _SPARKS_OWN.items():
+        if key in settings:
+            raise settings.invalid(key, cause)
+    for role in ROLES[: len(found)]:
+        pod_spec(app, role)
+    driver_ports(app)
+    for role in ROLES:
+        key = f"spark.{role}.extraJavaOptions"
+        if heap := _HEAP_OPTION.search(settings.get(key, "")):
+            raise settings.invalid(key, f"Spark refuses {heap[1]} here; write the size as the {role}'s memory")
+        if role == "executor" and (option := _SETTING_OPTION.search(settings.get(key, ""))):
+            raise settings.invalid(key, f"Spark refuses {option[0]} here; write {option[0][2:]} in sparkConf")
+    return found
 
 
 def check(app: Application) -> None:
     """Raises Invalid unless both Spark and our operator can run the application."""
-    components(app)
+    checked_components(app)
     for objection in (*app.unsupported, *_settings(app), *_uploads(app), *_memory_limit(app)):
         raise objection
     for template in app.templates.values():
@@ -46,10 +73,6 @@ def _settings(app: Application) -> Iterator[Invalid]:
     settings = app.settings
     for key in settings:
         yield from (settings.invalid(key, cause) for pattern, cause in _REFUSED.items() if pattern.fullmatch(key))
-    for role in app.templates:
-        for label in (APP_ID_LABEL, ROLE_LABEL):
-            if (key := f"spark.kubernetes.{role}.label.{label}") in settings:
-                yield settings.invalid(key, "Spark keeps this label for itself; remove it")
 
 
 def _uploads(app: Application) -> Iterator[Invalid]:
@@ -62,11 +85,11 @@ def _uploads(app: Application) -> Iterator[Invalid]:
 
 
 def _memory_limit(app: Application) -> Iterator[Invalid]:
-    if not app.has_executors:
+    if not app.has_executors or (template := app.templates["executor"]).memory_limit is None:
         return
-    spec, template = pod_spec(app, "executor"), app.templates["executor"]
+    spec = pod_spec(app, "executor")
     main = spec["containers"][0]["resources"]
-    if template.memory_limit in (None, parse_quantity(main["requests"]["memory"])):
+    if template.memory_limit == parse_quantity(main["requests"]["memory"]):
         return
     sizes = [pod_resources({"containers": [each]}) for each in (*spec["containers"], *spec.get("initContainers", ()))]
     if all("cpu" in limits and limits["cpu"] == requests["cpu"] and "memory" in limits for requests, limits in sizes):

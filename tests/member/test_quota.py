@@ -36,3 +36,12 @@ def test_an_exact_fit_is_admitted(spec, resource, needed, less, scope):
 def test_a_sidecar_must_state_what_the_quota_counts():
     with pytest.raises(FederationError, match=r"spec\.executor: .*requests\.cpu.* container proxy"):
         check({"executor": {"sidecars": [{"name": "proxy", "image": "proxy"}]}}, {"cpu": "100"}, {})
+
+
+def test_a_default_limit_below_the_request_is_named():
+    app, ranges = (
+        kubeflow(executor={"cores": 4}),
+        [{"spec": {"limits": [{"type": "Container", "default": {"cpu": "2"}}]}}],
+    )
+    with pytest.raises(FederationError, match="limit of 2 is below the executor's request of 4; set coreLimit"):
+        check_quotas(translate(app["metadata"], app["spec"], "spec"), [], ranges, [])

@@ -70,8 +70,8 @@ class World:
             self.app = self.app | {"status": step.status}
             state = dig(step.status, "applicationState", "state") or step.status["currentState"]["currentStateSummary"]
             self.states += [state] if [state] != self.states[-1:] else []
-        if step.annotations:
-            self.app = self.app | {"metadata": self.app["metadata"] | {"annotations": step.annotations}}
+        if step.metadata:
+            self.app = self.app | {"metadata": self.app["metadata"] | step.metadata}
         self.pods = [self._deleted(pod) if pod in step.remove else pod for pod in self.pods]
         self.pods = [replace(pod, held=pod.held and lifecycle.needs(self.app, pod)) for pod in self.pods]
         self.pods = [pod for pod in self.pods if pod.held or not pod.terminating]

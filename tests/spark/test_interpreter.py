@@ -4,6 +4,7 @@ from random import Random
 import pytest
 
 from federation.api.components import Part
+from federation.api.errors import Invalid
 from federation.api.objects import clone
 from federation.interpret.interpreter import Outcome, Report
 from federation.spark.apache.lifecycle import ApacheLifecycle
@@ -95,9 +96,43 @@ def test_members_executors_are_kept_apart_and_bounded():
 
 def test_kueues_fields_are_left_to_it():
     desired, observed = kubeflow(driver={"cores": 1}), kubeflow(driver={"nodeSelector": {"flavor": "spot"}})
+    observed["spec"]["suspend"] = True
     assert KUBEFLOW.retain(desired, observed) == desired
     observed["metadata"]["labels"] = {"kueue.x-k8s.io/queue-name": "main"}
     assert KUBEFLOW.retain(desired, observed)["spec"]["driver"] == {"cores": 1, "nodeSelector": {"flavor": "spot"}}
+    assert KUBEFLOW.retain(desired, observed)["spec"]["suspend"] is True
+
+
+def test_a_members_defaults_are_no_difference():
+    asked = {"restartConfig": {"restartPolicy": "Always"}}
+    stored = {"restartConfig": asked["restartConfig"] | {"restartCounterResetMillis": -1}}
+    observed = apache(applicationTolerations=stored | {"ttlAfterStopMillis": -1, "resourceRetainDurationMillis": -1})
+    assert APACHE.retain(apache(applicationTolerations=asked), observed) == observed
+    assert APACHE.retain(apache(), observed) == apache()
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("spark.driver.extraJavaOptions", "-Da=b -Xmx4g"),
+        ("spark.executor.extraJavaOptions", "-Xmx4g"),
+        ("spark.executor.extraJavaOptions", "-Dspark.speculation=true"),
+        ("spark.driver.host", "me"),
+        ("spark.driver.port", "any"),
+        ("spark.kubernetes.executor.label.spark-role", "worker"),
+        ("spark.kubernetes.executor.secretKeyRef.TOKEN", "no-key"),
+        ("spark.kubernetes.driver.volumes.csi.data.mount.path", "/data"),
+    ],
+)
+def test_the_hub_refuses_what_spark_would(key, value):
+    for interpreter, app in ((KUBEFLOW, kubeflow(sparkConf={key: value})), (APACHE, apache({key: value}))):
+        with pytest.raises(Invalid) as refusal:
+            interpreter.components(app)
+        assert refusal.value.field == f"spec.sparkConf[{key}]"
+
+
+def test_the_hub_leaves_to_the_member_what_another_operator_may_honour():
+    assert KUBEFLOW.components(kubeflow(batchScheduler="volcano", driver={"javaOptions": "-Xms1g -Dspark.a=-Xmx"}))
 
 
 @pytest.mark.parametrize(

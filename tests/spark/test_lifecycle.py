@@ -4,7 +4,7 @@ import pytest
 
 from federation.spark.apache.lifecycle import ApacheLifecycle
 from federation.spark.kubeflow.lifecycle import ENDED_EXECUTORS, KubeflowLifecycle
-from federation.spark.observed import Pod
+from federation.spark.observed import Pod, observe
 from tests.spark.builders import FAILURE, SUCCESS, World, apache, kubeflow
 
 
@@ -153,3 +153,45 @@ def test_no_history_gives_an_attempt_two_drivers_or_strands_a_pod(api):
         created = list(world.created)
         assert not world.settle().pods, seed
         assert world.created == created == list(dict.fromkeys(created)), seed
+
+
+def seen(role, status, attempt, **metadata):
+    labels = {"spark-role": role, "name": "app", "attempt": attempt}
+    metadata = {"namespace": "team", "name": f"app-{role}", "uid": role, "labels": labels, **metadata}
+    return observe({"metadata": metadata, "spec": {"containers": [{"name": "c"}]}, "status": status}, "name", "attempt")
+
+
+def exited(code, reason):
+    state = {"terminated": {"exitCode": code, "reason": reason, "finishedAt": "2026-01-01T00:00:00Z"}}
+    return {"phase": "Failed", "containerStatuses": [{"name": "c", "state": state}]}
+
+
+@pytest.mark.parametrize("removed", [{}, {"deletionTimestamp": "2026-01-01T00:00:01Z"}])
+def test_a_failed_executors_event_says_why(removed):
+    world = started()
+    executor = seen("executor", exited(137, "OOMKilled"), world.created[-1], **removed)
+    step = world.lifecycle.step(world.app, [*world.pods, executor], world.now)
+    assert step.status["executorState"] == {"app-executor": "FAILED"}
+    [event] = step.events
+    assert (event.reason, event.warning) == ("SparkExecutorFailed", True)
+    assert "ExitCode: 137, Reason: OOMKilled" in event.message
+
+
+@pytest.mark.parametrize(
+    ("status", "state"),
+    [
+        (exited(1, "Error"), "Failed"),
+        ({"conditions": [{"type": "PodScheduled", "status": "False"}]}, "DriverStartTimedOut"),
+    ],
+)
+def test_an_apache_failure_keeps_the_drivers_status(status, state):
+    world = tolerating()
+    world.pods, world.now = [seen("driver", status, world.created[-1])], world.now + 300
+    world.step()
+    current = world.status["currentState"]
+    assert (current["currentStateSummary"], current["lastObservedDriverStatus"]) == (state, status)
+
+
+def test_without_a_minimum_a_started_apache_application_is_healthy():
+    world = tolerating(instanceConfig={"initExecutors": 1, "maxExecutors": 4}).driver(started=True, ready=True)
+    assert world.executors(range(1)).states[-1] == "RunningHealthy"

@@ -1,7 +1,7 @@
 import pytest
 
 from federation.api.objects import seconds_of
-from federation.spark.kubeflow.schedule import plan
+from federation.spark.kubeflow.schedule import plan, timetable
 from tests.spark.builders import scheduled
 
 DUE = "2026-03-29T03:00:00Z"
@@ -31,7 +31,15 @@ def test_the_next_run(spec, following):
 
 
 @pytest.mark.parametrize(
-    "spec", [{"schedule": "often"}, {"schedule": "0 0 31 2 *"}, {"timeZone": "Mars"}, {"concurrencyPolicy": "Queue"}]
+    "spec",
+    [
+        {"schedule": "often"},
+        {"schedule": "0 0 31 2 *"},
+        {"schedule": "R 3 * * *"},
+        {"schedule": "@every 999999999h"},
+        {"timeZone": "Mars"},
+        {"concurrencyPolicy": "Queue"},
+    ],
 )
 def test_a_bad_schedule_names_its_field(spec):
     status = when_due(**spec).status
@@ -58,3 +66,11 @@ def test_history_keeps_the_newest():
     step = when_due(runs, successfulRunHistoryLimit=2)
     assert (step.status["pastSuccessfulRunNames"], step.status["pastFailedRunNames"]) == (["app-5", "app-3"], ["app-4"])
     assert sorted(each["metadata"]["name"] for each in step.remove) == ["app-0", "app-1", "app-2"]
+
+
+@pytest.mark.parametrize(("schedule", "hours"), [("30 2 * * *", 25), ("30 * * * *", 1)])
+def test_a_time_of_day_fires_once_when_clocks_go_back(schedule, hours):
+    following = timetable({"schedule": schedule, "timeZone": "Europe/Paris"})
+    first = following(seconds_of("2026-10-25T00:00:00Z"))
+    assert first == seconds_of("2026-10-25T00:30:00Z")
+    assert following(first + 1) - first == hours * 3600

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -50,6 +51,7 @@ def conf(key, value="x"):
         (kubeflow(driverIngressOptions=[{"servicePort": 80}]), "spec.driverIngressOptions[0].ingressURLFormat"),
         (apache(deploymentMode="ClientMode"), "spec.deploymentMode"),
         (apache(jars="main.jar"), "spec.jars"),
+        (apache(configMapSpecs=[{"name": "a", "data": {"k": "1"}}, {"name": "a", "data": {"k": "2"}}]), "spec"),
         (apache(driverServiceIngressList=[{}]), "spec.driverServiceIngressList[0].serviceMetadata.name"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -119,3 +121,81 @@ def test_services_have_valid_names(build, name):
     names = [obj["metadata"]["name"] for resource, obj in built(app).companions if resource.kind_name == "Service"]
     assert names
     assert all(len(each) <= 63 and each[0].isalpha() and "." not in each for each in names)
+
+
+@pytest.mark.parametrize(("version", "ports"), [("4.0.1", []), ("4.1.0", [15002])])
+def test_spark_connect_has_a_port_where_spark_gives_it_one(version, ports):
+    submission = built(apache(runtimeVersions={"sparkVersion": version}))
+    [service] = [obj for resource, obj in submission.companions if resource.kind_name == "Service"]
+    assert [each["port"] for each in service["spec"]["ports"][3:]] == ports
+    assert [each["containerPort"] for each in submission.pod["spec"]["containers"][0]["ports"][3:]] == ports
+
+
+def test_a_port_that_the_application_declares_is_not_declared_twice():
+    app = kubeflow(sparkVersion="4.1.0", driver={"ports": [{"name": "spark-connect", "containerPort": 15002}]})
+    assert [each["name"] for each in built(app).pod["spec"]["containers"][0]["ports"]].count("spark-connect") == 1
+
+
+def test_the_service_may_publish_a_driver_that_is_not_ready():
+    app = apache({"spark.kubernetes.driver.service.publishNotReadyAddresses": "true"})
+    assert built(app).companions[0].obj["spec"]["publishNotReadyAddresses"] is True
+
+
+def test_an_executors_variable_follows_those_of_spark_that_it_refers_to():
+    app = kubeflow(executor={"env": [{"name": "LOG", "value": "/logs/$(SPARK_EXECUTOR_ID)"}]})
+    assert settings(built(app))["spark.executorEnv.LOG"] == "/logs/$(SPARK_EXECUTOR_ID)"
+
+
+def test_apaches_prefix_chooses_the_cluster_manager():
+    assert settings(built(apache({"spark.master.url.prefix": "own://"})))["spark.master"].startswith("own://https://")
+
+
+ELSEWHERE = {
+    "serviceMetadata": {"name": "ui", "namespace": "other"},
+    "serviceSpec": {"ports": [{"port": 80}]},
+    "ingressMetadata": {"name": "ui"},
+}
+
+
+@pytest.mark.parametrize(
+    ("app", "field"),
+    [
+        (kubeflow(sparkVersion="2.4.5", executor={"tolerations": [{"key": "spot"}]}), "spec.executor"),
+        (apache(driverServiceIngressList=[ELSEWHERE]), "spec.driverServiceIngressList[0].serviceMetadata.namespace"),
+    ],
+)
+def test_what_has_no_effect_is_named(app, field):
+    [warning] = built(app).warnings
+    assert f"{field} ha" in warning
+
+
+@pytest.mark.parametrize(
+    ("bean", "attribute", "name", "labels"),
+    [
+        ("driver.BlockManager.memory.maxMem_MB", "Value", "driver_blockmanager_memory_maxmem_mb", {}),
+        ("driver.CodeGenerator.compilationTime", "Count", "driver_codegenerator_compilationtime_count", {}),
+        ("driver.job.StreamingMetrics.streaming.receivers", "Value", "streaming_driver_receivers", {}),
+        (
+            "driver.spark.streaming.orders.latency",
+            "Value",
+            "structured_streaming_driver_latency",
+            {"query_name": "orders"},
+        ),
+        ("7.executor.threadpool.activeTasks", "Value", "executor_threadpool_activetasks", {"executor_id": "7"}),
+        ("7.executor.bytesRead", "Count", "executor_bytesread_count", {"executor_id": "7"}),
+        ("7.jvm.heap.used", "Value", "executor_jvm_heap_used", {"executor_id": "7"}),
+    ],
+)
+@pytest.mark.parametrize("properties", ["", ", type=gauges"])
+def test_metrics_have_the_kubeflow_operators_names(bean, attribute, name, labels, properties):
+    app = kubeflow(monitoring={"exposeDriverMetrics": True, "prometheus": {"jmxExporterJar": "/j.jar"}})
+    line = f"metrics<name=team.app.{bean}{properties}><>{attribute}: 1"
+    rules = json.loads(files(built(app))["prometheus.yaml"])["rules"]
+    rule, match = next((rule, match) for rule in rules if (match := re.search(rule["pattern"], line)))
+
+    def filled(text):
+        return match.expand(text.replace("$", "\\"))
+
+    assert filled(rule["name"]).lower().replace(".", "_") == f"spark_{name}"
+    found = {label: filled(text) for label, text in rule["labels"].items()}
+    assert found == {"app_namespace": "team", "app_id": "app", **labels}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from federation.api.errors import Invalid
 from federation.api.objects import Obj, dig
 from federation.api.resources import INGRESS, SERVICE, Resource
+from federation.spark.application import Application
 from federation.spark.driver import Companion, marks
 
 HTTP_ROUTE = Resource("gateway.networking.k8s.io/v1", "HTTPRoute", "httproutes")
@@ -17,13 +18,17 @@ _LISTS = {
 }
 
 
-def exposure(spec: Obj, driver_labels: dict[str, str]) -> Iterator[Companion]:
+def exposure(app: Application, spec: Obj, driver_labels: dict[str, str]) -> Iterator[Companion]:
     for name, (kind, resource) in _LISTS.items():
         for index, entry in enumerate(spec.get(name) or ()):
             required = [("serviceMetadata", "name"), ("serviceSpec", "ports"), (f"{kind}Metadata", "name")]
             for path in required if resource is INGRESS else [*required, (f"{kind}Spec", "parentRefs")]:
                 if not dig(entry, *path):
                     raise Invalid(f"spec.{name}[{index}].{'.'.join(path)}", "is required")
+            for part in ("serviceMetadata", f"{kind}Metadata"):
+                if entry[part].get("namespace", app.namespace) != app.namespace:
+                    field = f"spec.{name}[{index}].{part}.namespace"
+                    app.warnings.append(f"{field} has no effect: the operator sets it to {app.namespace}")
             service, route = entry["serviceSpec"], entry.get(f"{kind}Spec") or {}
             service = service | {"selector": service.get("selector") or driver_labels}
             yield _companion(SERVICE, entry["serviceMetadata"], service)

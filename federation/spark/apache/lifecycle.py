@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from federation.api.errors import Invalid
 from federation.api.marks import DOMAIN
 from federation.api.objects import Obj, dig, digest, is_terminating, shorten
 from federation.api.resources import APACHE_APPLICATION
@@ -25,7 +26,7 @@ from federation.spark.apache.status import (
 )
 from federation.spark.apache.translate import translate
 from federation.spark.application import Application
-from federation.spark.driver import Identity, Submission, build
+from federation.spark.driver import Companion, Identity, Submission, build
 from federation.spark.lifecycle import Event, Lifecycle, Step, expiry, removal, wind_down
 from federation.spark.observed import MISSING, Pod
 from federation.spark.sizing import DYNAMIC
@@ -54,6 +55,7 @@ _TIMEOUTS: dict[str, tuple[str, State]] = {
     State.DRIVER_READY: ("executorStartTimeoutMillis", State.EXECUTORS_START_TIMED_OUT),
     State.INITIALIZED_BELOW_THRESHOLD: ("executorStartTimeoutMillis", State.EXECUTORS_START_TIMED_OUT),
 }
+_PREDECESSORS_FINALIZER = "sparkapplications.spark.apache.org/finalizer"
 _ENDINGS = {"succeeded": State.SUCCEEDED, "evicted": State.DRIVER_EVICTED}
 
 
@@ -81,11 +83,11 @@ class ApacheLifecycle(Lifecycle):
         ending = driver.ending if driver else MISSING
         if state in ACTIVE and ending and not (ending.cause == "deleted" and is_terminating(app)):
             message = ending.message and f"The {ending.message.rstrip('.')}."
-            step = _move(app, now, _ENDINGS.get(ending.cause, State.FAILED), message)
+            step = _move(app, now, _ENDINGS.get(ending.cause, State.FAILED), message, driver)
             step.confirm = driver is None
             return step
         if is_terminating(app):
-            return wind_down(app, pods)
+            return _let_go(app) or wind_down(app, pods)
         if state in INITIALIZING:
             if now < (due := _restart_time(app)):
                 return Step(wake_at=due)
@@ -118,7 +120,8 @@ class ApacheLifecycle(Lifecycle):
         pod = submission.pod["spec"]
         for group in pod.keys() & {"containers", "initContainers"}:
             pod[group] = [_without_escalation(container) for container in pod[group]]
-        submission.companions[:0] = exposure(app["spec"], submission.pod["metadata"]["labels"])
+        submission.companions[:0] = exposure(application, app["spec"], submission.pod["metadata"]["labels"])
+        _check_names(submission.companions)
         return submission
 
     def submitted(self, app: Obj, driver: Pod, companions: Sequence[Obj], now: float) -> Step:
@@ -140,6 +143,14 @@ def _restarts(app: Obj) -> bool:
     return bool(tolerations(app, "restartConfig").get("restartPolicy", "Never") != "Never")
 
 
+def _check_names(companions: Sequence[Companion]) -> None:
+    """Of two objects with one name, the second would never be created."""
+    named: dict[tuple[str, str], Obj] = {}
+    for resource, obj in companions:
+        if named.setdefault(key := (resource.kind_name, obj["metadata"]["name"]), obj) != obj:
+            raise Invalid("spec", f"it asks for two different {key[0]} objects named {key[1]}; rename one")
+
+
 def _without_escalation(container: Obj) -> Obj:
     """This API's default, except where Kubernetes would refuse it as a contradiction."""
     context = container.get("securityContext") or {}
@@ -148,14 +159,22 @@ def _without_escalation(container: Obj) -> Obj:
     return container | {"securityContext": {"allowPrivilegeEscalation": False} | context}
 
 
-def _move(app: Obj, now: float, state: State, message: str = "") -> Step:
+def _move(app: Obj, now: float, state: State, message: str = "", driver: Pod | None = None) -> Step:
     status = app.get("status") or {}
     if "currentState" not in status:
         first = {"currentAttemptSummary": {"attemptInfo": {"id": 0}}}
         status = appended(first, entry(State.SUBMITTED, _MESSAGES[State.SUBMITTED], now))
     message = (message or _MESSAGES[state])[:2000]
     events = [Event(state, message, warning=True)] if state in FAILURES else []
-    return Step(appended(status, entry(state, message, now)), events)
+    evidence = {"lastObservedDriverStatus": driver.trouble} if driver and driver.trouble else {}
+    return Step(appended(status, entry(state, message, now) | evidence), events)
+
+
+def _let_go(app: Obj) -> Step | None:
+    """The operator that we replaced is not there to remove its finalizer."""
+    finalizers = app["metadata"].get("finalizers", ())
+    kept = [each for each in finalizers if each != _PREDECESSORS_FINALIZER]
+    return Step(metadata={"finalizers": kept}) if len(kept) < len(finalizers) else None
 
 
 def _follow(app: Obj, driver: Pod, executors: Sequence[Pod], now: float) -> Step:
@@ -171,7 +190,7 @@ def _follow(app: Obj, driver: Pod, executors: Sequence[Pod], now: float) -> Step
     if (millis := tolerations(app, "applicationTimeoutConfig").get(name, 300_000)) <= 0:
         return Step()
     deadline = entered_at(app["status"]["currentState"]) + millis / 1000
-    return _move(app, now, timed_out) if now >= deadline else Step(wake_at=deadline)
+    return _move(app, now, timed_out, driver=driver) if now >= deadline else Step(wake_at=deadline)
 
 
 def _progress(app: Obj, driver: Pod, ready: int) -> str:
@@ -182,9 +201,9 @@ def _progress(app: Obj, driver: Pod, ready: int) -> str:
         return State.DRIVER_READY if driver.ready else state
     if state in STARTING and ready < config.get("initExecutors", 0):
         return State.INITIALIZED_BELOW_THRESHOLD if ready else state
-    if not config.get("initExecutors"):
+    if not config.get("initExecutors") or not config.get("minExecutors"):
         return State.HEALTHY
-    if ready < config.get("minExecutors", 0):
+    if ready < config["minExecutors"]:
         return State.BELOW_THRESHOLD
     elastic = dig(app, "spec", "sparkConf", DYNAMIC, default="").strip().lower() == "true"
     return State.PARTIAL_CAPACITY if not elastic and ready < config.get("maxExecutors", 0) else State.HEALTHY

@@ -4,7 +4,7 @@ from federation.api.errors import Invalid
 from federation.api.objects import Obj, dig
 from federation.spark.application import NO_FILE, ROLES, Application, Language, Template, shaped
 from federation.spark.crds import APACHE_SPEC
-from federation.spark.driver import marks
+from federation.spark.driver import API_SERVER, marks
 from federation.spark.settings import Settings
 
 _FILES: dict[str, tuple[Language, str]] = {
@@ -20,6 +20,8 @@ def translate(metadata: Obj, spec: Obj, field: str) -> Application:
     settings = Settings(spec.get("sparkConf") or {}, f"{field}.sparkConf")
     for key in image_keys(settings):
         settings[key] = settings[key].replace("{{SPARK_VERSION}}", version)
+    if prefix := settings.get("spark.master.url.prefix"):
+        settings.setdefault("spark.master", prefix + API_SERVER)
 
     # The main file is the first jar, unless there is no class to run in it and there is a script.
     given = [name for name in _FILES if spec.get(name)]

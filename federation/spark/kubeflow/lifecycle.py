@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from federation.api.objects import Obj, dig, digest, is_terminating, seconds_of, timestamp
 from federation.api.resources import KUBEFLOW_APPLICATION
-from federation.spark.application import Application
+from federation.spark.application import ROLES, Application
 from federation.spark.driver import Identity, Submission, build
 from federation.spark.kubeflow.exposure import exposure, ui_info
 from federation.spark.kubeflow.status import (
@@ -32,6 +32,7 @@ _SUBMITTING = (State.NEW, State.PENDING_RERUN, State.RESUMING)
 _ACTIVE = (State.SUBMITTED, State.RUNNING, State.UNKNOWN)
 _BETWEEN_ATTEMPTS = (State.SUCCEEDING, State.FAILING, State.SUBMISSION_FAILED)
 _EXECUTOR_STATES = {"Pending": "PENDING", "Running": "RUNNING", "Succeeded": "COMPLETED", "Failed": "FAILED"}
+_FAULTS = ("failed", "evicted")
 _EVENTS = {
     State.SUBMITTED: ("Submitted", "was submitted successfully"),
     State.SUBMISSION_FAILED: ("SubmissionFailed", "could not be submitted"),
@@ -67,7 +68,7 @@ class KubeflowLifecycle(Lifecycle):
     def step(self, app: Obj, pods: Sequence[Pod], now: float) -> Step:
         state, (driver, executors) = _state(app), self.present(app, pods)
         if state != State.NEW and submitted_fingerprint(app) is None and not is_terminating(app):
-            return Step(annotations={ADOPTED_SPEC: fingerprint(app["spec"])})
+            return Step(metadata={"annotations": {ADOPTED_SPEC: fingerprint(app["spec"])}})
         stale = state != State.INVALIDATING and edited(app)
         if driver and self.submitting(app):
             return self.submitted(app, driver, (), now) if stale else self.adopt(app, driver, now)
@@ -112,7 +113,7 @@ class KubeflowLifecycle(Lifecycle):
         submission = build(application, identity, self.options.default_service_account)
         submission.companions[:0] = exposed
         # The Kubeflow operator drops a template's unknown fields, so working manifests have them.
-        submission.lenient = bool(dig(app, "spec", "driver", "template"))
+        submission.lenient = [role for role in ROLES if dig(app, "spec", role, "template")]
         return submission
 
     def submitted(self, app: Obj, driver: Pod, companions: Sequence[Obj], now: float) -> Step:
@@ -230,15 +231,22 @@ def _conclude(app: Obj, driver: Pod | None, executors: Sequence[Pod], ending: En
 def _executors(app: Obj, pods: Sequence[Pod], vanished: str) -> tuple[dict[str, str], list[Event]]:
     """The exit of an executor that its driver removed says nothing, so it counts as `vanished`."""
     before: dict[str, str] = dig(app, "status", "executorState", default={})
+    failures = {pod.name: pod.ending.message for pod in pods if pod.ending and pod.ending.cause in _FAULTS}
     seen = {pod.name: _EXECUTOR_STATES.get(pod.phase, "UNKNOWN") for pod in pods if not pod.terminating}
+    seen |= dict.fromkeys(failures, "FAILED")
     past = {name: state if state in TERMINAL else vanished for name, state in before.items()}
     states = bounded_executors(past | seen, LIVE_EXECUTORS, ENDED_EXECUTORS)
     events = [
-        Event(f"SparkExecutor{state.title()}", f"Executor {name} is {state.lower()}", warning=state == "FAILED")
+        Event(f"SparkExecutor{state.title()}", _executor_news(name, state, failures.get(name)), state == "FAILED")
         for name, state in seen.items()
         if name in states and before.get(name) != state
     ]
     return states, events
+
+
+def _executor_news(name: str, state: str, failure: str | None) -> str:
+    news = f"Executor {name} {'' if state in TERMINAL else 'is '}{state.lower()}"
+    return f"{news}: {failure}" if failure else news
 
 
 def _failures(app: Obj, state: str) -> tuple[str, int]:

@@ -21,7 +21,9 @@ _HISTORY = {
     State.FAILED: ("failedRunHistoryLimit", "pastFailedRunNames"),
 }
 _ZONED = re.compile(r"(?:CRON_)?TZ=(\S+)\s+(.*)")
-_EVERY = re.compile(r"@every\s+((?:\d{1,9}(?:\.\d{1,9})?[hms]){1,3})")
+_EVERY = re.compile(r"@every\s+((?:\d{1,7}(?:\.\d{1,9})?[hms]){1,3})")
+_RANDOM = re.compile(r"\bR\b", re.IGNORECASE)
+"""croniter reads this as a value that it draws anew each time."""
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
@@ -62,11 +64,16 @@ def timetable(spec: Obj) -> Callable[[float], float]:
         period = sum(float(count) * _SECONDS[unit] for count, unit in re.findall(r"([\d.]+)(\w)", every[1]))
         return lambda after: int(after) + max(int(period), 1)
 
+    fields = text.replace("?", "*").split()
+    at_fixed_hours = text != "@hourly" and "*" not in "".join(fields[1:2])
+
     def following(after: float) -> float:
-        return float(croniter(text.replace("?", "*"), datetime.fromtimestamp(after, zone)).get_next(float))
+        due = float(croniter(" ".join(fields), datetime.fromtimestamp(after, zone)).get_next(float))
+        # When clocks go back, a time of day comes twice.
+        return following(due) if at_fixed_hours and datetime.fromtimestamp(due, zone).fold else due
 
     try:
-        if len(text) <= 256 and len(text.split()) == (1 if text.startswith("@") else 5):
+        if len(text) <= 256 and len(fields) == (1 if text.startswith("@") else 5) and not _RANDOM.search(text):
             following(0)
             return following
     except CroniterError:

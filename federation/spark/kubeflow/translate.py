@@ -6,7 +6,7 @@ What the Kubeflow operator patches into pods with a mutating webhook goes into t
 import posixpath
 
 from federation.api.errors import Invalid
-from federation.api.objects import Obj, dig, digest, shorten
+from federation.api.objects import Obj, dig
 from federation.api.quantity import UNIT, parse_quantity
 from federation.spark.application import (
     NO_FILE,
@@ -21,6 +21,7 @@ from federation.spark.application import (
     shaped,
 )
 from federation.spark.crds import KUBEFLOW_SPEC
+from federation.spark.kubeflow.monitoring import monitor
 from federation.spark.settings import Settings, parse_size
 from federation.spark.sizing import DYNAMIC, FEWEST, INITIAL, INSTANCES, MOST, OVERHEAD_FACTOR
 
@@ -82,21 +83,6 @@ _NO_EFFECT = {
     "batchSchedulerOptions": "it is for a batchScheduler",
 }
 
-_METRICS_DIR = "/etc/metrics/conf"
-_JMX_SINK = "*.sink.jmx.class=org.apache.spark.metrics.sink.JmxSink\n" + "".join(
-    f"{role}.source.jvm.class=org.apache.spark.metrics.source.JvmSource\n" for role in ROLES
-)
-_EXPORTER_RULES = r"""lowercaseOutputName: true
-attrNameSnakeCase: true
-rules:
-- pattern: 'metrics<name=([^.]+)\.(\S+)\.driver\.([^,>]+)[^>]*><>(Value|Count)'
-  name: spark_driver_$3
-  labels: {app_namespace: $1, app_id: $2}
-- pattern: 'metrics<name=([^.]+)\.(\S+)\.(\d+)\.(?:executor\.)?([^,>]+)[^>]*><>(Value|Count)'
-  name: spark_executor_$4
-  labels: {app_namespace: $1, app_id: $2, executor_id: $3}
-"""
-
 
 @shaped(KUBEFLOW_SPEC)
 def translate(metadata: Obj, spec: Obj, field: str) -> Application:
@@ -124,7 +110,7 @@ def translate(metadata: Obj, spec: Obj, field: str) -> Application:
         app.templates[role] = _template(app.settings, role, own, path)
         _volumes(app, role, spec, path)
     if dig(spec, "monitoring", "prometheus"):
-        _monitoring(app, spec["monitoring"])
+        monitor(app, spec["monitoring"])
     _objections(app, spec, field)
     return app
 
@@ -225,13 +211,13 @@ def _template(settings: Settings, role: Role, own: Obj, field: str) -> Template:
 
 
 def _set_env(settings: Settings, role: Role, template: Template, variables: list[Obj]) -> None:
-    """Variables that must win over Spark's own, which follow a template's."""
+    """Variables that may override or refer to Spark's own, which follow a template's."""
     for variable in variables:
         key = ENV_PREFIXES[role] + variable["name"]
         settings.pop(key, None)
         if role == "driver":
             template.last_env = [*(template.last_env or ()), variable]
-        elif variable["name"].startswith("SPARK_") and "value" in variable:
+        elif "value" in variable and (variable["name"].startswith("SPARK_") or "$(SPARK_" in variable["value"]):
             settings[key] = variable["value"]
         else:
             extend(template.container, "env", [variable])
@@ -253,45 +239,11 @@ def _volumes(app: Application, role: Role, spec: Obj, field: str) -> None:
     extend(pod, "volumes", [volume for name, volume in declared.items() if name in needed])
 
     for entry in own.get("configMaps") or ():
-        _mount_config_map(template, entry["name"], entry["path"])
+        template.mount_config_map(entry["name"], entry["path"])
     for name, (volume, path, variable) in _CONF_DIRS.items():
         if spec.get(name):
-            _mount_config_map(template, spec[name], path, volume)
+            template.mount_config_map(spec[name], path, volume)
             _set_env(app.settings, role, template, [{"name": variable, "value": path}])
-
-
-def _mount_config_map(template: Template, name: str, path: str, volume: str = "") -> None:
-    plain = f"{name.replace('.', '-')}-{digest(name, 8)}" if "." in name else name
-    volume = volume or f"{shorten(plain, 59)}-vol"
-    if all(each["name"] != volume for each in template.spec.get("volumes") or ()):
-        extend(template.spec, "volumes", [{"name": volume, "configMap": {"name": name}}])
-    extend(template.container, "volumeMounts", [{"name": volume, "mountPath": path, "readOnly": True}])
-
-
-def _monitoring(app: Application, monitoring: Obj) -> None:
-    """Run Prometheus' JMX exporter inside the JVMs."""
-    prometheus, settings, name = monitoring["prometheus"], app.settings, f"{app.name}-prom-conf"
-    port, files = prometheus.get("port") or 8090, {}
-    if not (properties := monitoring.get("metricsPropertiesFile")):
-        properties = f"{_METRICS_DIR}/metrics.properties"
-        files["metrics.properties"] = monitoring.get("metricsProperties") or _JMX_SINK
-    if not (rules := prometheus.get("configFile")):
-        rules = f"{_METRICS_DIR}/prometheus.yaml"
-        files["prometheus.yaml"] = prometheus.get("configuration") or _EXPORTER_RULES
-    if files:
-        app.config_maps.append({"metadata": {"name": name}, "data": files})
-    settings.update({"spark.metrics.namespace": f"{app.namespace}.{app.name}", "spark.metrics.conf": properties})
-    for role, template in app.templates.items():
-        if files:
-            _mount_config_map(template, name, _METRICS_DIR)
-        if monitoring.get(f"expose{role.title()}Metrics"):
-            options = f"spark.{role}.extraJavaOptions"
-            agent = f"-javaagent:{prometheus['jmxExporterJar']}={port}:{rules}"
-            settings[options] = f"{settings.get(options, '')} {agent}".strip()
-            for key, value in (("scrape", "true"), ("port", str(port)), ("path", "/metrics")):
-                settings[f"spark.kubernetes.{role}.annotation.prometheus.io/{key}"] = value
-            port_name = prometheus.get("portName") or "jmx-exporter"
-            extend(template.container, "ports", [{"name": port_name, "containerPort": port, "protocol": "TCP"}])
 
 
 def _objections(app: Application, spec: Obj, field: str) -> None:
