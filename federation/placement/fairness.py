@@ -4,12 +4,17 @@ A waiter is starving when it would run now, were it not for the workloads that h
 else passes it there, so it starts when those have ended. Until then, passing costs it nothing that it could use:
 one that waits for older work, for a stream or for pods that the hub did not place, or that can never fit, blocks
 nobody.
+
+A stream never gives its room back, so it passes no waiter that would run once the batch work there has ended.
 """
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from heapq import nsmallest
 from itertools import chain
+from math import inf
+from typing import TypeAlias
 
 from federation.api.objects import Ref
 from federation.api.quantity import Amounts, add_amounts
@@ -23,6 +28,9 @@ _LAST: Rank = (sys.maxsize, 0, 0)
 _TRIED = 32
 """The most waiters that are tried, in order, before one workload is let past."""
 
+_Leavers: TypeAlias = Callable[[Waiter, str], Collection[Ref]]
+"""The workloads in a topic that are imagined gone, to see whether a waiter would then run."""
+
 
 class Fairness:
     def __init__(self, fleet: Fleet, queue: Queue, changed: Callable[[str], None]) -> None:
@@ -31,10 +39,15 @@ class Fairness:
         """By topic, the workloads that were admitted past a waiter, with their rank and the time."""
         self._keepers: set[Waiter] = set()
         """The waiters that were starving when last asked."""
-        self._tried: dict[tuple[Waiter, tuple[str, ...]], tuple[str, ...]] = {}
+        self._batch: set[Ref] = set()
+        """The placed workloads that will end by themselves."""
+        self._tried: dict[tuple[Waiter, tuple[str, ...], _Leavers], tuple[str, ...]] = {}
 
     def fleet_changed(self) -> None:
         self._tried.clear()
+
+    def placed(self, ref: Ref, *, ends: bool) -> None:
+        (self._batch.add if ends else self._batch.discard)(ref)
 
     def passed(self, ref: Ref, rank: Rank, now: int, members: Iterable[str]) -> None:
         if self._queue.has_ahead_of(rank):
@@ -47,19 +60,26 @@ class Fairness:
 
     def withdrawn(self, waiter: Waiter) -> None:
         self._keepers.discard(waiter)
+        for topic in (*waiter.guarded, *waiter.delays_streams):
+            self._changed(topic)
 
     def left(self, ref: Ref, topics: Iterable[str]) -> None:
         for topic in topics:
             if (passers := self._passers.get(topic)) and passers.pop(ref, None) and not passers:
                 del self._passers[topic]
 
-    def objection(self, ref: Ref, rank: Rank, topic: str) -> Misfit | None:
+    def objection(self, asking: Waiter, topic: str) -> Misfit | None:
         """Why a workload that fits in a member, or in its namespace's cap, must still leave the room alone."""
+        rank, namespace = asking.rank, asking.request.ref.namespace
+        lets_pass: Callable[[Waiter, str, str], bool] = self._lets_pass
         keepers = sorted((w for w in self._keepers if topic in w.guarded and w.rank < rank), key=RANK)
-        for waiter in chain(keepers, self._passed(rank, topic)):
-            if not self._lets_pass(waiter, topic, ref.namespace):
+        others = self._passed(rank, topic)
+        if asking.request.endless and self._queue.has_ahead_of(rank):
+            lets_pass, others = self._lets_stream_pass, self._within_reach(rank, topic, self._batch_in(asking, topic))
+        for waiter in chain(keepers, others):
+            if not lets_pass(waiter, topic, namespace):
                 text = f"the room is kept for {waiter.request.ref}, which is ahead in the queue"
-                return Misfit(text, Lack.TURN, (self._lets_pass, waiter, topic, ref.namespace), True)
+                return Misfit(text, Lack.TURN, (lets_pass, waiter, topic, namespace), True)
         return None
 
     def kept_topics(self) -> set[str]:
@@ -73,45 +93,64 @@ class Fairness:
         return _LAST
 
     def _passed(self, rank: Rank, topic: str) -> Iterator[Waiter]:
-        """Those ahead of a rank for whom the room of all passers might be enough. Trying a waiter is costly."""
+        """Those ahead of a rank who may have been passed in a topic."""
         if passers := self._passers.get(topic):
             last_rank, last_time = (max(each) for each in zip(*passers.values(), strict=True))
-            near, rank = self._queue.within_reach(topic, self._returned(topic, passers)), min(rank, last_rank)
-            yield from nsmallest(_TRIED, (w for w in near if w.rank < rank and w.since < last_time), key=RANK)
+            yield from self._within_reach(min(rank, last_rank), topic, passers, last_time)
+
+    def _within_reach(self, rank: Rank, topic: str, refs: Collection[Ref], before: float = inf) -> Iterator[Waiter]:
+        """Those ahead of a rank for whom the room of some workloads might be enough. Trying a waiter is costly."""
+        near = self._queue.within_reach(topic, self._returned(topic, refs))
+        yield from nsmallest(_TRIED, (w for w in near if w.rank < rank and w.since < before), key=RANK)
+
+    def _has_a_say(self, waiter: Waiter, topic: str, namespace: str | None) -> bool:
+        """Whether it still waits, and for something that a workload of this namespace would take."""
+        if self._queue.waiters.get(waiter.request.ref) is not waiter:
+            return False
+        watch = waiter.lane.watches.get(topic)
+        return not (watch and watch.lack is Lack.QUOTA) or namespace == waiter.request.ref.namespace
 
     def _lets_pass(self, waiter: Waiter, topic: str, namespace: str | None) -> bool:
-        if self._queue.waiters.get(waiter.request.ref) is not waiter:
-            return True
-        watch = waiter.lane.watches.get(topic)
-        if watch and watch.lack is Lack.QUOTA and namespace != waiter.request.ref.namespace:
+        if not self._has_a_say(waiter, topic, namespace):
             return True
         # A waiter keeps the room that it needs in one place, and leaves the rest of the fleet to others.
-        before = waiter.guarded
-        waiter.guarded = self._starves(waiter, before) or self._starves(waiter, (topic,))
+        before, passers = waiter.guarded, self._passers_of
+        waiter.guarded = self._would_run(waiter, before, passers) or self._would_run(waiter, (topic,), passers)
         for released in set(before).difference(waiter.guarded):
             self._changed(released)
         (self._keepers.add if waiter.guarded else self._keepers.discard)(waiter)
         return topic not in waiter.guarded
 
-    def _starves(self, waiter: Waiter, topics: tuple[str, ...]) -> tuple[str, ...]:
-        """Where it would run if its passers were gone."""
+    def _lets_stream_pass(self, waiter: Waiter, topic: str, namespace: str) -> bool:
+        if self._has_a_say(waiter, topic, namespace) and topic in self._would_run(waiter, (topic,), self._batch_in):
+            waiter.delays_streams.add(topic)
+            return False
+        return True
+
+    def _would_run(self, waiter: Waiter, topics: tuple[str, ...], leavers: _Leavers) -> tuple[str, ...]:
+        """Where it would run if some workloads were gone."""
+        if not any(leavers(waiter, topic) for topic in topics):
+            return ()
         if (topic := namespace_topic(waiter.request.ref.namespace)) in topics:
-            returned = self._returned(topic, self._passers_of(waiter, topic))
-            watch = waiter.lane.watches.get(topic)
+            returned, watch = self._returned(topic, leavers(waiter, topic)), waiter.lane.watches.get(topic)
             short = not watch or watch.lack is not Lack.QUOTA or watch.level_with(returned) < watch.needs[waiter.lane]
             return (topic,) if returned and not short else ()
-        if not any(self._passers_of(waiter, topic) for topic in topics):
-            return ()
-        if (waiter, topics) not in self._tried:
-            self._tried[waiter, topics] = self._try_without_passers(waiter, topics)
-        return self._tried[waiter, topics]
+        if (key := (waiter, topics, leavers)) not in self._tried:
+            self._tried[key] = self._try(waiter, topics, leavers)
+        return self._tried[key]
 
-    def _try_without_passers(self, waiter: Waiter, topics: tuple[str, ...]) -> tuple[str, ...]:
+    def _try(self, waiter: Waiter, topics: tuple[str, ...], leavers: _Leavers) -> tuple[str, ...]:
         request, fleet = waiter.request, self._fleet
-        trial = Trial(fleet, request, without=lambda member: self._passers_of(waiter, member))
+        trial = Trial(fleet, request, without=partial(leavers, waiter))
         if request.needs_one_member:
             return tuple(name for name in topics if name in fleet.members and trial.fits(fleet.members[name]))
         return tuple(target.name for target in Choice(trial).decide().targets or ())
+
+    def _batch_in(self, waiter: Waiter, topic: str) -> list[Ref]:
+        own = waiter.request.ref
+        if member := self._fleet.members.get(topic):
+            return [ref for ref in member.ledger.tenants if ref in self._batch and ref != own]
+        return [ref for ref in self._batch if ref.namespace == own.namespace and ref != own]
 
     def _passers_of(self, waiter: Waiter, topic: str) -> list[Ref]:
         passers = self._passers.get(topic, {})

@@ -22,6 +22,8 @@ class Holding:
     parts: Mapping[str, tuple[Sequence[Component], Share]]
     """By member."""
     gang: bool
+    ends: bool
+    """Whether it is batch work, whose room comes back by itself."""
     groups: AffinityGroups | None
 
     @classmethod
@@ -34,7 +36,7 @@ class Holding:
             for target in targets
             if target.name not in request.ended
         }
-        return cls(parts, request.gang, request.groups) if parts else None
+        return cls(parts, request.gang, request.gang and not request.endless, request.groups) if parts else None
 
     def only(self, keep: Callable[[str], bool]) -> Self | None:
         parts = {member: part for member, part in self.parts.items() if keep(member)}
@@ -72,6 +74,7 @@ class Holdings:
         for member in left:
             self._ledger(member).claim(ref, ())
         self._fairness.left(ref, left if claims else [*left, namespace_topic(ref.namespace)])
+        self._fairness.placed(ref, ends=bool(new and new.ends and claims))
         if new:
             self._holdings[ref] = new
             for member, pods in claims.items():

@@ -38,6 +38,8 @@ class Waiter:
     rank: Rank = field(init=False)
     guarded: tuple[str, ...] = ()
     """The topics whose room is being kept for it."""
+    delays_streams: set[str] = field(default_factory=set)
+    """The topics in which a stream has had to wait behind it."""
 
     def __post_init__(self) -> None:
         self.rank = (-self.request.priority, self.request.created, self.since)

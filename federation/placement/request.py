@@ -75,7 +75,7 @@ class Request:
     fresh: bool = False
     """Choose as if it were nowhere yet, though its own pods' room counts as free."""
     endless: bool = False
-    """Whether it runs until it is deleted, as a stream does. Nobody then waits for its room to come back."""
+    """Whether it runs until it is deleted, as a stream does. Its room never comes back to those who wait."""
 
     def components_in(self, member: str) -> Sequence[Component]:
         return self.overridden.get(member, self.components)

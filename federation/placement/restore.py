@@ -28,6 +28,7 @@ def request_of(binding: Binding) -> Request:
         groups=spec.workload_affinity_groups,
         current=spec.clusters,
         affinity_name=binding.status.scheduler_observing_affinity_name,
+        endless=binding.status.run is None,
         ended=frozenset(copy.cluster_name for copy in binding.status.aggregated_status if copy.ended),
     )
 

@@ -36,7 +36,7 @@ class Review:
         """Lanes that get a whole decision, whatever has changed."""
         self._reshaped: set[str] = set()
         self._deferring = self._due = False
-        self._pause = REVIEW_SECONDS
+        self._rested_at = 0.0
 
     def note(self, topic: str, change: Change) -> None:
         self.changed.add(topic)
@@ -105,7 +105,7 @@ class Review:
             self._run_paced()
         else:
             self._due = True
-            self.later(self._pause, self._run_paced)
+            self.later(max(REVIEW_SECONDS, self._rested_at - time.monotonic()), self._run_paced)
 
     def _run_paced(self) -> None:
         self._due, started = False, time.process_time()
@@ -113,4 +113,4 @@ class Review:
             self.changed |= self.fairness.kept_topics()  # A change anywhere can end the need to keep room.
             self.run()
         # However hard the queue is to review, that takes at most a fifth of the time.
-        self._pause = max(REVIEW_SECONDS, 4 * (time.process_time() - started))
+        self._rested_at = time.monotonic() + 4 * (time.process_time() - started)

@@ -225,7 +225,7 @@ class Scheduler:
         return _Verdict(decision, choice, {})
 
     def _trial(self, waiter: Waiter) -> Trial:
-        return Trial(self._fleet, waiter.request, partial(self._fairness.objection, waiter.request.ref, waiter.rank))
+        return Trial(self._fleet, waiter.request, partial(self._fairness.objection, waiter))
 
     def _over_cap(self, waiter: Waiter, decision: Decision) -> Misfit | None:
         request, ref = waiter.request, waiter.request.ref
@@ -236,7 +236,7 @@ class Scheduler:
         misfit = self._fleet.caps.misfit(ref.namespace, needed, held)
         if misfit or not request.gang:
             return misfit
-        return self._fairness.objection(ref, waiter.rank, namespace_topic(ref.namespace))
+        return self._fairness.objection(waiter, namespace_topic(ref.namespace))
 
     def _admit(self, waiter: Waiter, verdict: _Verdict) -> _Offer:
         request, targets = waiter.request, verdict.decision.targets or ()
@@ -263,7 +263,6 @@ class Scheduler:
             return offer.waiter
         if waiter := self._queue.remove(ref):
             self._fairness.withdrawn(waiter)
-            self._review.changed.update(waiter.guarded)
         return waiter
 
     # What a review asks.

@@ -1,5 +1,11 @@
 """The order in which waiting workloads start."""
 
+from itertools import count
+from types import SimpleNamespace
+
+import pytest
+
+from federation.placement import review
 from federation.placement.observed import pod_limits
 from federation.placement.scheduler import OFFER_SECONDS, Scheduler
 from tests.placement.support import NAMESPACE, World, app, cluster, job, node, only, weighted
@@ -50,6 +56,27 @@ def test_small_workloads_pass_a_large_one_but_cannot_starve_it():
     assert world.place(large).targets
     world.finish(large)
     assert world.wakes() == ["late"]
+
+
+@pytest.mark.parametrize("scarce", ["nodes", "cap"])
+@pytest.mark.parametrize("leaves", ["by running", "by deletion"])
+def test_a_stream_does_not_take_for_good_the_room_that_another_waits_for(scarce, leaves):
+    world = World(member=[8 if scarce == "nodes" else 64])
+    if scarce == "cap":
+        world.scheduler.set_cap(NAMESPACE, "budget", pod_limits({"cpu": 8}))
+    old, large = job("old", 6), job("large", 8)
+    assert submit(world, old, large, job("stream", 2, endless=True)) == ["old"]
+    if leaves == "by running":
+        world.finish(old)
+        assert world.wakes() == submit(world, large) == ["large"]
+    world.finish(large)
+    assert world.wakes() == ["stream"]
+
+
+def test_a_stream_passes_one_that_waits_for_another_stream():
+    world = World(member=[8])
+    streams = [job(f"stream{n}", 2, endless=True) for n in range(2)]
+    assert submit(world, streams[0], job("batch", 2), job("large", 8), streams[1]) == ["stream0", "batch", "stream1"]
 
 
 def test_room_that_was_kept_is_released_when_its_waiter_is_deleted():
@@ -131,3 +158,18 @@ def test_without_a_clock_a_change_is_acted_on_at_once():
     scheduler.place(request)
     scheduler.ledger("member").set_node("node", node(1))
     assert woken == [request.ref]
+
+
+def test_a_costly_review_puts_off_only_one_that_follows_it_closely(monkeypatch):
+    now, timers = [0], []
+    monkeypatch.setattr(review, "time", SimpleNamespace(monotonic=lambda: now[0], process_time=count().__next__))
+    scheduler = Scheduler(lambda _: None, lambda seconds, action: timers.append((seconds, action)))
+    scheduler.place(job("job", 1))
+    delays = []
+    for idle in (0, 1, 60):
+        now[0] += idle
+        scheduler.set_member(cluster("member"))
+        seconds, action = timers.pop()
+        delays.append(seconds)
+        action()
+    assert delays == [review.REVIEW_SECONDS, 3, review.REVIEW_SECONDS]
