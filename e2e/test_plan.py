@@ -4,12 +4,26 @@ import json
 from pathlib import Path
 
 from e2e import workloads
-from e2e.support import create, federation, policy, reaches, spark_application
+from e2e.support import create, eventually, federation, policy, reaches, spark_application
 from e2e.workloads import SHARED_EQUALLY, bound, deployment, edit, find, gone, manifest, override, seen, template
 from federation.api.dialect import dump_yaml
 from federation.api.manifests import read_manifests
-from federation.api.resources import BINDING, DEPLOYMENT, POLICY
+from federation.api.resources import (
+    BINDING,
+    CLUSTER,
+    CLUSTER_ROLE,
+    CLUSTER_ROLE_BINDING,
+    DEPLOYMENT,
+    POLICY,
+    ROLE,
+    ROLE_BINDING,
+    SERVICE_ACCOUNT,
+)
+from federation.authoring.draft import Draft
+from federation.authoring.live import discover, plan_on_hub
 from federation.authoring.preview import preview
+from federation.kube.access import Access, Fixed, tls_context
+from federation.kube.client import Client
 
 EXAMPLES = Path(__file__).parents[1] / "policies"
 
@@ -115,4 +129,33 @@ async def test_the_hub_checks_what_cannot_be_checked_offline(fleet, namespace):
     web = deployment(namespace)
     web["spec"]["replica"] = 3
     [finding] = (await plan(fleet, policy(web), web, check=False))["findings"]
-    assert 'unknown field "spec.replica"' in finding["message"]
+    assert (finding["field"], finding["message"]) == ("spec.replica", "unknown field")
+
+
+async def test_an_author_with_few_rights_gets_a_plan_that_says_so(fleet, hub, namespace):
+    web, secret = deployment(namespace), manifest("v1", "Secret", namespace, "key")
+    await create(hub, secret, manifest("v1", "ServiceAccount", namespace, "author"))
+    account = {"kind": "ServiceAccount", "namespace": namespace, "name": "author"}
+    grants = (ROLE, ROLE_BINDING, namespace, "*"), (CLUSTER_ROLE, CLUSTER_ROLE_BINDING, "", "clusters")
+    for role, binding, scope, resource in grants:
+        rules = [{"apiGroups": ["*"], "resources": [resource], "verbs": ["list"]}]
+        reference = {"apiGroup": role.kind.group, "kind": role.kind_name, "name": namespace}
+        await create(hub, manifest(role.api_version, role.kind_name, scope, namespace, rules=rules))
+        await create(
+            hub, manifest(role.api_version, binding.kind_name, scope, namespace, roleRef=reference, subjects=[account])
+        )
+    token = await hub.request("POST", SERVICE_ACCOUNT.path(namespace, "author", "token"), {"spec": {}})
+    admin = await hub.credentials.access()
+    access = Access(admin.server, tls_context(admin.authority), f"Bearer {token['status']['token']}")
+
+    async with Client(Fixed(access)) as author:
+        await eventually(lambda: author.list(CLUSTER))
+        draft = Draft(namespace)
+        draft.paste("---\n".join(map(dump_yaml, (policy(web, "member2"), policy(secret, "member1"), web))))
+        result = await plan_on_hub(draft, author, await discover(author), thorough=True)
+    members = {name: [member["name"] for member in each["members"]] for name, each in by_name(result).items()}
+    assert (result["source"], members) == ("status", {"web": ["member2"], "key": ["member1"]})
+    assert any("may not list clusterpropagationpolicies" in note for note in result["notes"])
+    for role, binding, scope, _ in grants:
+        await hub.request("DELETE", binding.path(scope, namespace))
+        await hub.request("DELETE", role.path(scope, namespace))

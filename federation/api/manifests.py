@@ -112,8 +112,8 @@ def _refuse(error: FileError) -> None:
 def objects_in(manifest: Manifest, on_fault: Callable[[FileError], None] = _refuse) -> Iterator[Manifest]:
     """The object that a document holds, or the items if it is a List. One that has a fault is left out."""
     obj = manifest.obj
-    if faults := list(_faults(obj)):
-        for field, cause in faults:
+    if any(_faults(obj)):
+        for field, cause in _faults(obj):
             on_fault(manifest.error(field, cause))
     elif _is_list(obj):
         # The API server leaves the kind out of the items of a PodList and the like.

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from federation.api import resources
 from federation.api.admission import FOREIGN_SELECTOR
 from federation.api.crds import DEFINITIONS
 from federation.api.errors import Invalid
-from federation.api.manifests import FileError, Manifest, find_files, objects_in, read_file
+from federation.api.manifests import FileError, Manifest, find_files, objects_in, read_file, read_text
 from federation.api.objects import Kind, Obj, Ref, dig, labels_of
 from federation.api.resources import Resource
-from federation.authoring.fields import model_faults, schema_faults
+from federation.authoring.fields import MAX_ERRORS, model_faults, schema_faults
 from federation.authoring.findings import Finding, Severity, hint, nearest
 from federation.spark.crds import spark_crds
 
@@ -56,6 +58,7 @@ class Draft:
         """The objects that have no fault of their own, in order."""
         self.findings: list[Finding] = []
         self._namespace, self._served, self._sketches = namespace, served or {}, sketches
+        self._allowance = MAX_ERRORS
 
     @property
     def faulty(self) -> bool:
@@ -63,32 +66,45 @@ class Draft:
 
     def read(self, sources: Iterable[str], recursive: bool = False) -> "Draft":
         for source in sources:
-            try:
-                files = list(find_files([source], recursive))
-            except FileError as error:
-                self.findings.append(Finding.of(error))
-                continue
-            for file in files:
-                try:
-                    self.take(read_file(file))
-                except FileError as error:
-                    self.findings.append(Finding.of(error))
+            with self._collecting():
+                for file in find_files([source], recursive):
+                    with self._collecting():
+                        self._take(read_file(file))
         return self
 
-    def take(self, documents: Iterable[Manifest]) -> None:
+    def paste(self, text: str) -> None:
+        with self._collecting():
+            self._take(read_text(text, "input"))
+
+    @contextmanager
+    def _collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except FileError as error:
+            self.findings.append(Finding.of(error))
+
+    def _take(self, documents: Iterable[Manifest]) -> None:
+        self._allowance = MAX_ERRORS
         for document in documents:
-            for manifest in objects_in(document, lambda error: self.findings.append(Finding.of(error))):
+            for manifest in objects_in(document, lambda error: self._note(Finding.of(error))):
                 self._add(manifest)
+
+    def _note(self, finding: Finding) -> None:
+        self.findings.append(finding)
+        self._allowance -= 1
+        if not self._allowance:
+            raise FileError(finding.file, None, f"the rest was not checked, after {MAX_ERRORS} faults")
 
     def _add(self, manifest: Manifest) -> None:
         obj = self._admitted(manifest.obj)
-        if faults := [*_metadata_faults(obj), *_faults(obj)]:
-            self.findings += (Finding.at(manifest, fault.field, fault.cause) for fault in faults)
+        if faults := list(islice(chain(_metadata_faults(obj), _faults(obj)), MAX_ERRORS)):
+            for fault in faults:
+                self._note(Finding.at(manifest, fault.field, fault.cause))
             return
         entry, ref = Entry(manifest, obj), Ref.of(obj)
         if earlier := self.entries.get(ref):
             where = f"{earlier.manifest.file}:{earlier.manifest.line()}"
-            self.findings.append(entry.finding("metadata.name", f"it replaces the one at {where}", "warning"))
+            self._note(entry.finding("metadata.name", f"it replaces the one at {where}", "warning"))
         self.entries[ref] = entry
 
     def _admitted(self, written: Obj) -> Obj:

@@ -12,6 +12,8 @@ from federation.api.objects import Obj
 from federation.authoring.findings import hint, nearest
 from federation.spark.schema import mismatches
 
+MAX_ERRORS = 200
+
 _Path = tuple[int | str, ...]
 _EXPECTED = {
     "missing": "it is required",
@@ -29,7 +31,7 @@ def model_faults(model: type[Model], obj: Obj) -> Iterator[Invalid]:
         model.model_validate(obj, by_name=False, strict=True)
         return
     except ValidationError as error:
-        errors = error.errors()
+        errors = error.errors()[:MAX_ERRORS]
     misspelt = {
         (*each["loc"][:-1], nearest(each["loc"][-1], _fields(_model_at(model, each["loc"][:-1]))))
         for each in errors
@@ -47,7 +49,8 @@ def model_faults(model: type[Model], obj: Obj) -> Iterator[Invalid]:
             cause = "expected a string"
         if not (kind == "missing" and path in misspelt):
             yield Invalid(field_path(path), cause[0].lower() + cause[1:] if kind.startswith(("too", "str")) else cause)
-    yield from _masked_rules(model, obj, {each["loc"] for each in errors})
+    if len(errors) < MAX_ERRORS:
+        yield from _masked_rules(model, obj, {each["loc"] for each in errors})
 
 
 def schema_faults(value: Any, schema: Obj, field: str) -> Iterator[Invalid]:

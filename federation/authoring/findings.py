@@ -1,12 +1,14 @@
 """What is wrong with a file, or probably not what its author meant."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from federation.api.manifests import FileError, Manifest
 from federation.api.objects import Obj, dig
 
 Severity = Literal["error", "warning"]
+_CANDIDATES = 500
 
 
 class Finding(NamedTuple):
@@ -40,7 +42,7 @@ def nearest(word: object, known: Iterable[str], cutoff: float = 0.7) -> str:
     """What a word is probably a misspelling of, or ""."""
     from difflib import get_close_matches  # Only faulty files pay for the import.
 
-    spellings = {each.lower(): each for each in known if each != word}
+    spellings = {each.lower(): each for each in islice(known, _CANDIDATES) if each != word}
     return next((spellings[each] for each in get_close_matches(str(word)[:253].lower(), spellings, 1, cutoff)), "")
 
 

@@ -1,6 +1,7 @@
 """Reading from a hub as much as a plan needs, and as much as the user may."""
 
 import asyncio
+import re
 from collections.abc import Awaitable
 from contextlib import closing, suppress
 from functools import partial
@@ -100,9 +101,12 @@ class _Survey:
         kind = Kind.of(obj)
         if kind in MODELS or not is_terminating(obj):
             try:
-                self._hub.put(obj if self._hub.interpreters[kind].reads_managed_fields else trimmed(obj))
+                self._hub.put(self._kept(obj))
             except Invalid as error:
                 self._hub.notes.append(f"{Ref.of(obj)} is not in force: {error}")
+
+    def _kept(self, obj: Obj) -> Obj:
+        return obj if self._hub.interpreters[Kind.of(obj)].reads_managed_fields else trimmed(obj)
 
     async def _read_hub_kind(self) -> None:
         try:
@@ -144,9 +148,12 @@ class _Survey:
         try:
             with suppress(Forbidden, NotFound, Conflict):
                 query = {"dryRun": "All", "fieldValidation": "Strict"}
-                self.admitted[ref] = trimmed(await send(resource, self._hub.merged(entry.obj), **query))
+                self.admitted[ref] = self._kept(await send(resource, self._hub.merged(entry.obj), **query))
         except Refused as error:
-            self._draft.findings.append(entry.finding("", f"the hub would refuse it: {str(error)[:600]}"))
+            unknown = [(field, "unknown field") for field in re.findall(r'unknown field "(.+?)"', str(error))]
+            named = re.search(r"is invalid: \[?([\w.\[\]]+): ", str(error))
+            faults = unknown or [(named[1] if named else "", f"the hub would refuse it: {str(error)[:600]}")]
+            self._draft.findings += (entry.finding(*fault) for fault in faults)
 
 
 def _judged(cluster: Obj) -> Obj:

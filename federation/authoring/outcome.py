@@ -6,6 +6,7 @@ import orjson
 
 from federation.api.binding import SCHEDULED, DependencyReference, Target
 from federation.api.dialect import dump_yaml
+from federation.api.errors import FederationError
 from federation.api.model import find_condition
 from federation.api.objects import Obj, dig
 from federation.api.quantity import format_amounts
@@ -26,8 +27,13 @@ def describe(hub: Snapshot, before: Turn | None, after: Turn, drafted: bool) -> 
     waits = scheduled and scheduled.status != "True" and not subject.finished and not subject.stays
     waiting = f"{scheduled.reason}: {scheduled.message}" if scheduled and waits else ""
     change, summary = _change(before, after, bool(waiting))
+    edited = (
+        before
+        and change != "unchanged"
+        and (before.subject.workload, before.subject.overrides) != (workload, subject.overrides)
+    )
     passed_over = {name: why for name, why in sorted(after.passed_over.items()) if name not in after.copies}
-    if not passed_over and after.copies and subject.batch:
+    if not passed_over and after.copies and subject.batch and not waiting:
         passed_over = dict.fromkeys(hub.clusters.keys() - after.copies, "a run keeps the members that it began in")
     return {
         "apiVersion": workload["apiVersion"],
@@ -42,9 +48,9 @@ def describe(hub: Snapshot, before: Turn | None, after: Turn, drafted: bool) -> 
             {"name": each.name, "replicas": each.replicas, "requests": format_amounts(each.requests)}
             for each in subject.reading.components
         ],
-        "dependencies": [str(need.ref) + ("(by labels)" if need.label_selector else "") for need in needs_of(after)],
+        "dependencies": [str(need.ref) + ("*" if need.label_selector else "") for need in needs_of(after)],
         "waiting": waiting,
-        "members": [_member(after, copy, old.get(name), change) for name, copy in sorted(after.copies.items())],
+        "members": [_member(after, copy, old.get(name), bool(edited)) for name, copy in sorted(after.copies.items())],
         "leaves": sorted(old.keys() - after.copies.keys()),
         "passedOver": dict(sorted(passed_over.items())),
     }
@@ -55,8 +61,10 @@ def needs_of(turn: Turn) -> list[DependencyReference]:
     subject = turn.subject
     if not subject.binding.spec.propagate_deps or subject.reading.error:
         return []
-    needs = dependencies_of(subject.workload, subject.interpreter)
-    return [need for need in needs if subject.ref.namespace in ("", need.namespace)]
+    try:
+        return dependencies_of(subject.workload, subject.interpreter)
+    except FederationError:  # Only a workload that the hub already has gets this far, and its binding says why.
+        return []
 
 
 def _change(before: Turn | None, after: Turn, waiting: bool) -> tuple[str, str]:
@@ -106,7 +114,7 @@ def _differs(after: Turn, old: Copy, new: Copy) -> bool:
     return was != now
 
 
-def _member(after: Turn, copy: Copy, old: Copy | None, change: str) -> Obj:
+def _member(after: Turn, copy: Copy, old: Copy | None, edited: bool) -> Obj:
     subject, target, name = after.subject, copy.target, copy.target.name
     suspension, error = subject.binding.spec.suspension, copy.error
     diff = edit = ""
@@ -116,7 +124,7 @@ def _member(after: Turn, copy: Copy, old: Copy | None, change: str) -> Obj:
         error = "an override fails; a Secret's details are not shown" if failed else ""
     elif not error:
         diff = _diff(copy.share, copy.overridden.workload, "hub", name)
-        if old and not old.error and change != "unchanged":
+        if old and not old.error and edited:
             edit = _diff(old.overridden.workload, copy.overridden.workload, f"{name} now", f"{name} after")
     if suspension and suspension.covers(name):
         error = error or "the policy suspends dispatching"

@@ -1,9 +1,9 @@
 """What applying a draft would do: each workload that it touches, reconciled without it and then with it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 
-from federation.api.binding import BindingSnapshot, DependencyReference, Target
+from federation.api.binding import Binding, BindingSnapshot, DependencyReference
 from federation.api.errors import Invalid
 from federation.api.objects import Kind, Obj, Ref, labels_of
 from federation.api.override import Override
@@ -40,16 +40,21 @@ def reach(draft: Draft, hub: Snapshot) -> tuple[list[Policy | Override], Callabl
 def _rehearse(draft: Draft, hub: Snapshot, admitted: Mapping[Ref, Obj], live: bool) -> list[Obj]:
     existing, touched = hub.workloads(), _touched(draft, hub)
     rehearsal = Rehearsal(hub)
-    # Workloads from files have no bindings, so they are placed first: they take room, and can then be moved.
-    before = {ref: rehearsal.reconcile(ref) for ref in existing if ref in touched or not (live or ref in hub.bindings)}
+    # Workloads from files that have no bindings are placed first: they take room, and can then be moved.
+    unplaced = set() if live else existing.keys() - hub.bindings.keys()
+    before = {
+        ref: rehearsal.reconcile(ref, schedule=ref in unplaced) for ref in existing if ref in touched or ref in unplaced
+    }
+    for ref, users in _users(hub, before, before.keys()).items():
+        before[ref].copies = rehearsal.reconcile(ref, users, schedule=False).copies
     first_claims = _apply(draft, hub, admitted)
     draft.findings += Review(draft, hub, complete=live).findings()
     if draft.faulty:
         return []
     rehearsal.follow_fleet()
     after = {ref: rehearsal.reconcile(ref) for ref in touched}
-    for ref, users in _users(after.values(), {ref: hub.objects[ref] for ref in after}).items():
-        after[ref].copies = rehearsal.reconcile(ref, users).copies
+    for ref, users in _users(hub, before | after, after.keys()).items():
+        after[ref].copies = rehearsal.reconcile(ref, users, schedule=False).copies
     for ref, early in first_claims.items():
         if (policy := after[ref].policy) and str(policy) != str(early) and policy.spec.preemption != "Always":
             hub.notes.append(f"apply {policy} before {ref}, or {early} may claim it first")
@@ -59,14 +64,17 @@ def _rehearse(draft: Draft, hub: Snapshot, admitted: Mapping[Ref, Obj], live: bo
 def _touched(draft: Draft, hub: Snapshot) -> dict[Ref, None]:
     """The hub's workloads that the draft can affect, and then its own."""
     policies, stirs = reach(draft, hub)
-    selectors = [(each, policy.metadata.namespace) for policy in policies for each in policy.spec.resource_selectors]
+    selectors = defaultdict(list)
+    for policy in policies:
+        for each in policy.spec.resource_selectors:
+            selectors[each.name].append((each, policy.metadata.namespace))
     existing = [
         ref
         for ref, workload in hub.workloads().items()
         if ref not in draft.entries
         and not hub.why_reserved(workload)
         and (
-            any(specificity(each, workload, namespace) for each, namespace in selectors)
+            any(specificity(each, workload, namespace) for each, namespace in selectors[""] + selectors[ref.name])
             or (stirs(ref) and (ref in hub.bindings or hub.policies.matching(workload)))
         )
     ]
@@ -86,19 +94,24 @@ def _apply(draft: Draft, hub: Snapshot, admitted: Mapping[Ref, Obj]) -> dict[Ref
     return first_claims
 
 
-def _users(turns: Iterable[Turn], workloads: Mapping[Ref, Obj]) -> dict[Ref, list[BindingSnapshot]]:
-    """For each of these objects that propagateDeps sends along, the workloads that need it."""
+def _users(hub: Snapshot, turns: Mapping[Ref, Turn], wanted: Set[Ref]) -> dict[Ref, list[BindingSnapshot]]:
+    """For each of the wanted objects that propagateDeps sends along, the workloads that need it."""
 
     def resolve(need: DependencyReference) -> Iterable[Ref]:
         if need.label_selector is None:
-            return [need.ref] if need.ref in workloads else []
-        alike = (ref for ref in workloads if ref._replace(name="") == need.ref)
-        return [ref for ref in alike if need.label_selector.matches(labels_of(workloads[ref]))]
+            return [need.ref] if need.ref in wanted else []
+        alike = (ref for ref in wanted if ref._replace(name="") == need.ref)
+        return [ref for ref in alike if need.label_selector.matches(labels_of(hub.objects[ref]))]
 
+    others = (
+        Binding.parse(obj) for ref, obj in hub.bindings.items() if "dependencies" in obj["spec"] and ref not in turns
+    )
+    uses = [(binding, binding.spec.dependencies) for binding in others]
+    uses += ((turn.subject.binding, needs_of(turn)) for turn in turns.values())
     users = defaultdict(list)
-    for turn in turns:
-        user = BindingSnapshot(name=turn.subject.binding.name, clusters=[Target(name=name) for name in turn.copies])
-        for need in needs_of(turn):
-            for ref in resolve(need):
-                users[ref].append(user)
+    for binding, needs in uses:
+        for ref in (
+            ref for need in needs if binding.metadata.namespace in ("", need.namespace) for ref in resolve(need)
+        ):
+            users[ref].append(BindingSnapshot(name=binding.name, clusters=binding.spec.clusters))
     return users

@@ -2,10 +2,8 @@
 
 import asyncio
 
-from federation.api.manifests import FileError, read_text
 from federation.api.objects import Obj
 from federation.authoring.draft import Draft
-from federation.authoring.findings import Finding
 from federation.authoring.live import discover, plan_on_hub
 from federation.kube.client import Client
 
@@ -14,8 +12,5 @@ async def preview(text: str, client: Client, namespace: str = "default") -> Obj:
     """It reads no Secret's data, contacts no member and writes nothing. Faults in the text are among its findings."""
     discovery = await discover(client)
     draft = Draft(namespace, discovery.preferred)
-    try:
-        await asyncio.to_thread(lambda: draft.take(read_text(text, "input")))
-    except FileError as error:
-        draft.findings.append(Finding.of(error))
+    await asyncio.to_thread(draft.paste, text)
     return await plan_on_hub(draft, client, discovery, thorough=False)

@@ -105,7 +105,7 @@ class Rehearsal:
         for ref, quota in hub.quotas.items():
             scheduler.set_cap(*ref.key, pod_limits(quota.spec.overall))
 
-    def reconcile(self, ref: Ref, users: Sequence[BindingSnapshot] = ()) -> Turn:
+    def reconcile(self, ref: Ref, users: Sequence[BindingSnapshot] = (), schedule: bool = True) -> Turn:
         """What the members have done is not looked at again: the binding's record of it stands."""
         hub, workload = self._hub, self._hub.objects[ref]
         binding, interpreter = self._binding(ref, workload), hub.interpreters[ref.kind]
@@ -120,12 +120,13 @@ class Rehearsal:
         subject.overrides = hub.overrides.selecting(workload)
         claims.attach(binding, workload, "")
         claims.follow_policy(subject, policy, hub.priority, hub.overrides.exists)
-        binding.spec.required_by += [] if reserved else users
+        if users and not reserved:
+            binding.spec.required_by = list(users)
         if stays := reserved or hub.why_local(workload):
             subject.held, subject.stays, subject.withheld = (STAYS_ON_HUB, stays), True, stays
 
         runs.open_record(subject)
-        if claims.has_terms(binding):
+        if schedule and claims.has_terms(binding):
             Scheduling(subject, self._scheduler, hub.clusters, True, lambda _: "").run()
         runs.close_record(subject, any(may_retry(subject, entry) for entry in binding.status.aggregated_status))
         self._turns[ref] = binding
@@ -136,7 +137,7 @@ class Rehearsal:
 
     def _binding(self, ref: Ref, workload: Obj) -> Binding:
         if ref in self._turns:
-            return self._turns[ref].model_copy(deep=True)
+            return Binding.parse(self._turns[ref].dump())
         if stored := self._hub.bindings.get(ref):
             return Binding.parse(stored)
         return claims.new_binding(workload, binding_names(ref, "")[0], "")

@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from federation.api import marks
+from federation.api.binding import Binding
 from federation.api.customization import Customization
 from federation.api.errors import FederationError
 from federation.api.objects import Kind, Obj, Ref, annotations_of, labels_of
@@ -18,7 +19,8 @@ from federation.authoring.draft import KNOWN, MODELS, Draft, Entry
 from federation.authoring.findings import Finding, hint, nearest
 from federation.authoring.precedence import why_behind
 from federation.authoring.snapshot import Snapshot
-from federation.hub.steps.reading import dependencies_of, read
+from federation.hub.steps.claims import claimant
+from federation.hub.steps.reading import dependencies_of, read, template_of
 from federation.interpret.interpreter import Lifecycle
 from federation.interpret.lua.runner import Runner
 from federation.interpret.lua.scripts import scripts_of
@@ -61,6 +63,7 @@ class Review:
             interpreter = self._hub.interpreters[ref.kind]
             if not (error := read(workload, interpreter).error):
                 dependencies_of(workload, interpreter)
+                template_of(workload, interpreter)
         except FederationError as failure:
             error = str(failure)
         except (AttributeError, LookupError, TypeError, ValueError) as failure:  # No API server has checked it yet.
@@ -101,10 +104,15 @@ class Review:
             yield "spec.resourceSelectors", f"the policy selects nothing {where}{next(filter(None, misses), '')}"
         if isinstance(policy, Policy):
             contests = [matches for _, matches in selected] or [self._contest(policy, each) for each in selectors]
-            if all(matches and matches[0].policy is not policy for matches in contests):
+            behind = all(matches and matches[0].policy is not policy for matches in contests)
+            if behind and not any(self._has_claimed(policy, ref) for ref, _ in selected):
                 winner, own = contests[0][0], next(match for match in contests[0] if match.policy is policy)
                 cause = f"{winner.policy} comes first, since this one {why_behind(own, winner)}"
                 yield "spec.resourceSelectors", f"the policy is shadowed wherever it applies: {cause}"
+
+    def _has_claimed(self, policy: Policy, ref: Ref) -> bool:
+        stored = self._hub.bindings.get(ref)
+        return stored is not None and claimant(Binding.parse(stored)) == (policy.metadata.namespace, policy.name)
 
     def _contest(self, policy: Policy, selector: ResourceSelector) -> list[Match]:
         """The policies that select the plainest workload that a selector does."""

@@ -1,26 +1,22 @@
 """A hub's contents in memory, to which a draft can be applied."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import count
-from typing import Any
-
-import orjson
 
 from federation.api import resources
 from federation.api.cluster import Cluster
 from federation.api.customization import Customization
-from federation.api.objects import Kind, Obj, Ref, annotations_of, dig, digest, key_of
+from federation.api.objects import Kind, Obj, Ref, dig, digest, key_of
 from federation.api.override import Override
 from federation.api.policy import Policy
 from federation.api.quota import FederatedQuota
+from federation.authoring.applying import as_applied
 from federation.authoring.draft import MODELS
 from federation.interpret.registry import Interpreters
 from federation.policy.match import Policies
 from federation.policy.override import Overrides
 from federation.policy.reserved import why_reserved
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _BINDINGS = resources.BINDING.kind, resources.CLUSTER_BINDING.kind
 
 
@@ -86,20 +82,8 @@ class Snapshot:
         self.objects[ref] = obj
 
     def merged(self, written: Obj) -> Obj:
-        """What `kubectl apply` would make of an object."""
         ref = Ref.of(written)
-        metadata = {key: written["metadata"][key] for key in _AUTHORED if key in written["metadata"]}
-        written = {key: value for key, value in written.items() if key != "status"} | {"metadata": metadata}
-        if (old := self.objects.get(ref)) is None:
-            return written
-        # With no record of what was applied, the file is taken to be all of a policy, and part of anything else.
-        last = {"spec": old["spec"]} if ref in self.selectors else {}
-        with suppress(ValueError, KeyError):
-            last = orjson.loads(annotations_of(old)[_LAST_APPLIED])
-        merged: Obj = _merge(old, last, written)
-        return merged | {
-            "metadata": {key: old["metadata"][key] for key in _SERVERS if key in old["metadata"]} | merged["metadata"]
-        }
+        return as_applied(self.objects.get(ref), written, whole=ref in self.selectors)
 
     def apply(self, obj: Obj) -> None:
         """Store the result of `merged` as the API server would."""
@@ -109,23 +93,3 @@ class Snapshot:
             if old and "generation" in old["metadata"]:
                 metadata["generation"] = old["metadata"]["generation"] + (obj.get("spec") != old.get("spec"))
             self.put(obj | {"metadata": metadata})
-
-
-_AUTHORED = ("name", "namespace", "labels", "annotations")
-_SERVERS = ("uid", "resourceVersion", "generation", "creationTimestamp")
-
-
-def _merge(live: Any, last: Any, written: Any) -> Any:
-    """What is written wins, what was last applied and is written no more goes, and the rest stays."""
-    if isinstance(live, dict) and isinstance(written, dict):
-        last = last if isinstance(last, dict) else {}
-        kept = {key: value for key, value in live.items() if key in written or key not in last}
-        for key in last.keys() & live.keys() - written.keys() & {"labels", "annotations"}:
-            kept[key] = _merge(live[key], last[key], {})
-        return kept | {key: _merge(live.get(key), last.get(key), value) for key, value in written.items()}
-    if isinstance(live, list) and isinstance(written, list) and len(live) == len(written):
-        # Items that are still in their places keep the defaults that the API server gave them.
-        before = last if isinstance(last, list) and len(last) == len(live) else [None] * len(live)
-        if all(dig(a, "name") == dig(b, "name") is not None for a, b in zip(live, written, strict=True)):
-            return list(map(_merge, live, before, written))
-    return written

@@ -119,3 +119,13 @@ def test_offline_commands_import_no_client():
     modules = "federation.cli.authoring, federation.cli.interpret, federation.authoring.plan"
     code = f"import sys, {modules}; print(*sys.modules.keys() & {{'aiohttp', 'kubernetes_asyncio', 'rich'}})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "\n"
+
+
+def test_a_dependency_follows_a_user_that_the_hub_already_has(plan):
+    settings = manifest("v1", "ConfigMap", "settings", data={"a": "1"})
+    user = deployment(volumes=[{"name": "settings", "configMap": {"name": "settings"}}])
+    hub = [*FLEET, policy(user, "west", propagateDeps=True), user]
+    assert shares(plan(settings, hub=hub)["settings"]) == {"west": "a copy"}
+    edited = plan(settings | {"data": {"a": "2"}}, hub=[*hub, settings])["settings"]
+    assert edited["change"] == "update"
+    assert '+  a: "2"' in edited["members"][0]["edit"]

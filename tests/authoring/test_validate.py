@@ -141,3 +141,8 @@ def test_warnings_fail_only_on_request(run):
 
 def test_a_file_cannot_drive_the_terminal(run):
     assert "spec.\\x1b[2J: unknown field" in run("validate", policy(WEB, **{"\x1b[2J": 1})).stderr
+
+
+def test_a_flood_of_faults_is_cut_short(findings):
+    found = findings(WEB | {"metadata": {"name": "web", "labels": {f"k{n}": n for n in range(300)}}})
+    assert (len(found), found[0]) == (201, "None error : the rest was not checked, after 200 faults")
