@@ -16,7 +16,7 @@ from federation.overview.members import read_cluster
 from federation.overview.policies import read_policy
 from federation.overview.workloads import Query, Workload, tone_of, urgency
 
-NO_CONTROLLER = "No hub controller is running, so nothing is being placed or reported."
+NO_CONTROLLER = "No hub controller has been heard from lately. Without one, nothing is placed or reported."
 _SHOWN = 8
 _GRACE_SECONDS = 2
 """A watch that is renewed within this time was never missed."""

@@ -16,7 +16,11 @@ export const post = (path, parameters, body) => request(path, parameters, { meth
 async function request(path, parameters, options, timeout) {
   const headers = options.method ? { "Content-Type": "application/yaml" } : {};
   if (sessionStorage.token) headers.Authorization = `Bearer ${sessionStorage.token}`;
-  const reply = await fetch(url(`/api${path}`, parameters), { ...options, headers, signal: AbortSignal.timeout(timeout) });
+  const reply = await fetch(url(`/api${path}`, parameters), {
+    ...options,
+    headers,
+    signal: AbortSignal.timeout(timeout),
+  });
   const body = await reply.json();
   if (!reply.ok) throw new Refusal(reply.status, body.error);
   return body;

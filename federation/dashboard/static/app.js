@@ -32,7 +32,8 @@ async function render() {
   } catch (error) {
     if (error.status === 401) view = signIn(error);
     else if (error.status < 500) view = notice("Nothing to show", error.message);
-    else if (shownPath === path) return explain(error); // What was last known is better than nothing.
+    else if (shownPath === path)
+      return explain(error); // What was last known is better than nothing.
     else view = notice("Waiting for the fleet", explain(error));
   }
   if (turn < painted || href !== location.href) return "";
@@ -45,12 +46,16 @@ async function render() {
   }
   shownPath = path;
   document.title = `${view.title} · federation`;
-  for (const link of document.querySelectorAll("header nav a")) link.ariaCurrent = link.pathname === `/${name}` ? "page" : null;
+  for (const link of document.querySelectorAll("header nav a"))
+    link.ariaCurrent = link.pathname === `/${name}` ? "page" : null;
   return "";
 }
 
 const explain = (error) => (error instanceof Refusal ? error.message : "The dashboard's server cannot be reached.");
-const notice = (title, message) => ({ title, body: h("div.card", { "data-key": "notice" }, h("h1", title), empty(message)) });
+const notice = (title, message) => ({
+  title,
+  body: h("div.card", { "data-key": "notice" }, h("h1", title), empty(message)),
+});
 
 const signIn = (error) => ({
   title: "Sign in",
@@ -58,8 +63,20 @@ const signIn = (error) => ({
     "form.card.sign-in",
     { id: "sign-in", "data-key": "sign-in" },
     h("h1", "Sign in"),
-    h("p", "Paste a token for the hub, such as ", h("code", "kubectl create token NAME"), " prints. You will see what it may list."),
-    h("input", { type: "password", name: "token", required: true, pattern: "\\s*[!-~]+\\s*", autocomplete: "off", "aria-label": "Token" }),
+    h(
+      "p",
+      "Paste a token for the hub, such as ",
+      h("code", "kubectl create token NAME"),
+      " prints. You will see what it may list.",
+    ),
+    h("input", {
+      type: "password",
+      name: "token",
+      required: true,
+      pattern: "\\s*[!-~]+\\s*",
+      autocomplete: "off",
+      "aria-label": "Token",
+    }),
     h("button.primary", "Sign in"),
     sessionStorage.token && h("p.problem", { role: "alert" }, `Sorry, ${error.message}.`),
   ),
@@ -68,15 +85,23 @@ const signIn = (error) => ({
 function showFreshness(stale, user) {
   if (!stale) freshAt = new Date();
   const since = freshAt ? ` It was last current at ${freshAt.toLocaleTimeString()}.` : "";
-  update(element("stale"), stale && h("p", sign("warn"), h("strong", "This may be out of date. "), stale.replace(/\.?$/, "."), since));
-  update(element("pulse"), stale ? [sign("warn"), "Stale"] : [sign("good"), "Live"], user && h("span.quiet", ` · ${user}`));
+  update(
+    element("stale"),
+    stale && h("p", sign("warn"), h("strong", "This may be out of date. "), stale.replace(/\.?$/, "."), since),
+  );
+  update(
+    element("pulse"),
+    stale ? [sign("warn"), "Stale"] : [sign("good"), "Live"],
+    user && h("span.quiet", ` · ${user}`),
+  );
   element("sign-out").hidden = !sessionStorage.token;
 }
 
 /** The server answers at the first change, or after two seconds without one. A hidden tab asks for nothing. */
 async function follow() {
-  for (let version = null; ; ) {
-    if (document.hidden && version) await new Promise((resolve) => addEventListener("visibilitychange", resolve, { once: true }));
+  for (let version = null; ;) {
+    if (document.hidden && version)
+      await new Promise((resolve) => addEventListener("visibilitychange", resolve, { once: true }));
     try {
       const status = await get("/status", { after: version });
       version = status.version;
@@ -133,7 +158,8 @@ addEventListener("keydown", (event) => {
 });
 
 addEventListener("popstate", render);
-element("theme").onclick = () => setTheme((localStorage.theme = document.documentElement.dataset.theme === "dark" ? "light" : "dark"));
+element("theme").onclick = () =>
+  setTheme((localStorage.theme = document.documentElement.dataset.theme === "dark" ? "light" : "dark"));
 element("sign-out").onclick = () => {
   sessionStorage.clear();
   location.reload();

@@ -13,12 +13,19 @@ export const plural = (number, word) => `${count(number)} ${word}${number === 1 
 export const sign = (tone) => h(`span.sign.${tone}`, { "aria-hidden": "true" }, SIGNS[tone]);
 export const badge = ({ state, tone }) => h(`span.badge.${tone}`, sign(tone), state);
 export const empty = (...words) => h("p.empty", words);
-export const pairs = (object) => Object.entries(object).map(([name, value]) => `${name} ${value}`).join(", ");
+export const pairs = (object) =>
+  Object.entries(object)
+    .map(([name, value]) => `${name} ${value}`)
+    .join(", ");
 
 export function age(stamp) {
   if (!stamp) return "";
   const seconds = Math.max(0, (Date.now() - Date.parse(stamp)) / 1000);
-  const [unit, size] = [["d", 86400], ["h", 3600], ["m", 60]].find(([, size]) => seconds >= 2 * size) ?? ["s", 1];
+  const [unit, size] = [
+    ["d", 86400],
+    ["h", 3600],
+    ["m", 60],
+  ].find(([, size]) => seconds >= 2 * size) ?? ["s", 1];
   return h("time", { datetime: stamp, title: new Date(stamp).toLocaleString() }, Math.floor(seconds / size), unit);
 }
 
@@ -48,15 +55,30 @@ export function strip(members) {
 
 export const section = (title, ...body) => h("section.card", { "data-key": [title].flat()[0] }, h("h2", title), body);
 export const facts = (entries) =>
-  h("dl", Object.entries(entries).filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]));
+  h(
+    "dl",
+    Object.entries(entries)
+      .filter(([, value]) => value)
+      .map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 
 /** `columns` maps each title to a function that gives a row's cell. In a narrow window, rows become small cards. */
 export function table(columns, rows, { key, heading = (title) => h("th", { scope: "col" }, title) } = {}) {
-  const cells = (row) => Object.entries(columns).map(([title, cell]) => h("td", { "data-title": title }, h("div", cell(row))));
+  const cells = (row) =>
+    Object.entries(columns).map(([title, cell]) => h("td", { "data-title": title }, h("div", cell(row))));
   return h(
     "table",
-    h("thead", h("tr", Object.keys(columns).map((title) => heading(title)))),
-    h("tbody", rows.map((row) => h("tr", { "data-key": key?.(row) }, cells(row)))),
+    h(
+      "thead",
+      h(
+        "tr",
+        Object.keys(columns).map((title) => heading(title)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map((row) => h("tr", { "data-key": key?.(row) }, cells(row))),
+    ),
   );
 }
 
@@ -64,12 +86,15 @@ export function pager({ total, offset, limit, items }, path, filters) {
   const link = (to, text, possible) =>
     possible ? h("a.button", { href: url(path, { ...filters, offset: to }) }, text) : h("span.button.off", text);
   const last = Math.max(0, Math.ceil(total / limit) - 1) * limit;
-  return (total > limit || offset > 0) && h(
-    "nav.pager",
-    { "aria-label": "Pages" },
-    h("span.quiet", items.length ? `${count(offset + 1)} to ${count(offset + items.length)} of ${count(total)}` : ""),
-    link(Math.min(last, Math.max(0, offset - limit)), "Previous", offset > 0),
-    link(offset + limit, "Next", offset + limit < total),
+  return (
+    (total > limit || offset > 0) &&
+    h(
+      "nav.pager",
+      { "aria-label": "Pages" },
+      h("span.quiet", items.length ? `${count(offset + 1)} to ${count(offset + items.length)} of ${count(total)}` : ""),
+      link(Math.min(last, Math.max(0, offset - limit)), "Previous", offset > 0),
+      link(offset + limit, "Next", offset + limit < total),
+    )
   );
 }
 

@@ -3,8 +3,22 @@
 import { get, url } from "./api.js";
 import { h } from "./dom.js";
 import {
-  age, badge, empty, facts, kindAndNamespace, pager, pairs, plural, policyLink, searchBox, section, sign, strip, table,
-  workloadPath, workloadsLink,
+  age,
+  badge,
+  empty,
+  facts,
+  kindAndNamespace,
+  pager,
+  pairs,
+  plural,
+  policyLink,
+  searchBox,
+  section,
+  sign,
+  strip,
+  table,
+  workloadPath,
+  workloadsLink,
 } from "./parts.js";
 
 const CHOICES = { state: "All states", member: "All members", namespace: "All namespaces", type: "All kinds" };
@@ -19,7 +33,16 @@ export async function workloads(filters) {
   return {
     title,
     body: [
-      h("div.title", h("h1", title), h("span.quiet", { id: "total", role: "status" }, plural(page.total, "workload"), filters.policy && ` of the policy ${filters.policy}`)),
+      h(
+        "div.title",
+        h("h1", title),
+        h(
+          "span.quiet",
+          { id: "total", role: "status" },
+          plural(page.total, "workload"),
+          filters.policy && ` of the policy ${filters.policy}`,
+        ),
+      ),
       h(
         "form.filters",
         { role: "search" },
@@ -29,8 +52,13 @@ export async function workloads(filters) {
       ),
       h(
         "div.card.flush",
-        page.items.length ? workloadTable(page.items, (title) => heading(title, filters))
-          : empty(filtered || page.total ? "No workload matches." : "Nothing is propagated yet. Apply a workload and a PropagationPolicy to the hub."),
+        page.items.length
+          ? workloadTable(page.items, (title) => heading(title, filters))
+          : empty(
+              filtered || page.total
+                ? "No workload matches."
+                : "Nothing is propagated yet. Apply a workload and a PropagationPolicy to the hub.",
+            ),
       ),
       pager(page, "/workloads", filters),
     ],
@@ -40,7 +68,8 @@ export async function workloads(filters) {
 function choice(name, all, values, chosen) {
   const options = [...new Set([...values, chosen].filter(Boolean))];
   const kind = (value) => value.split(".")[0];
-  const label = (value) => (name === "type" && options.filter((each) => kind(each) === kind(value)).length === 1 ? kind(value) : value);
+  const label = (value) =>
+    name === "type" && options.filter((each) => kind(each) === kind(value)).length === 1 ? kind(value) : value;
   return h(
     "select",
     { name, "aria-label": name === "type" ? "kind" : name },
@@ -61,7 +90,10 @@ function heading(title, filters) {
 
 export function workloadTable(items, heading) {
   const columns = {
-    Name: (each) => [h("a.name", { href: workloadPath(each) }, each.name), each.message && h("p.message", { title: each.message }, each.message)],
+    Name: (each) => [
+      h("a.name", { href: workloadPath(each) }, each.name),
+      each.message && h("p.message", { title: each.message }, each.message),
+    ],
     Namespace: (each) => each.namespace,
     Kind: (each) => h("span", { title: each.type }, each.kind),
     State: badge,
@@ -90,9 +122,14 @@ function latestEvents(path, refresh) {
 export async function workload(_, path, refresh) {
   const found = await get(path);
   const why = found.waiting || found.message;
-  const components = { Component: (each) => each.name, Pods: (each) => each.replicas, "Each needs": (each) => pairs(each.requests) };
+  const components = {
+    Component: (each) => each.name,
+    Pods: (each) => each.replicas,
+    "Each needs": (each) => pairs(each.requests),
+  };
   const conditions = {
-    Condition: (each) => h("span.whole", sign(each.status === "True" ? "done" : "warn"), `${each.type}: ${each.status}`),
+    Condition: (each) =>
+      h("span.whole", sign(each.status === "True" ? "done" : "warn"), `${each.type}: ${each.status}`),
     Reason: (each) => h("span.whole", each.reason),
     Message: (each) => each.message,
     Age: (each) => age(each.lastTransitionTime),
@@ -106,22 +143,36 @@ export async function workload(_, path, refresh) {
     body: [
       h("p.quiet", workloadsLink({}, "Workloads"), " / ", kindAndNamespace(found)),
       h("div.title.near", h("h1", found.name), badge(found)),
-      why && h(`p.callout.${found.tone}`, { id: "why", "data-key": "why" }, h("strong", found.tone === "wait" ? "Waiting. " : "Why. "), why),
+      why &&
+        h(
+          `p.callout.${found.tone}`,
+          { id: "why", "data-key": "why" },
+          h("strong", found.tone === "wait" ? "Waiting. " : "Why. "),
+          why,
+        ),
       h(
         "div.columns",
         { "data-key": "about" },
-        section("Placement", facts({
-          Policy: policyLink(found.policy),
-          Rule: found.placement,
-          "Needed by": found.neededBy.join(", "),
-          Priority: found.priority,
-          "API version": found.apiVersion,
-          Binding: found.binding,
-          Age: age(found.created),
-        })),
+        section(
+          "Placement",
+          facts({
+            Policy: policyLink(found.policy),
+            Rule: found.placement,
+            "Needed by": found.neededBy.join(", "),
+            Priority: found.priority,
+            "API version": found.apiVersion,
+            Binding: found.binding,
+            Age: age(found.created),
+          }),
+        ),
         section("Components", found.components.length ? table(components, found.components) : empty("It has no pods.")),
       ),
-      found.members.length > 0 && h("div.members", { "data-key": "copies" }, found.members.map((each) => copy(each, found.components))),
+      found.members.length > 0 &&
+        h(
+          "div.members",
+          { "data-key": "copies" },
+          found.members.map((each) => copy(each, found.components)),
+        ),
       others.length > 0 && section("Other members", facts(Object.fromEntries(others))),
       found.conditions.length > 0 && section("Conditions", table(conditions, found.conditions)),
       section("Events", eventTable(latestEvents(path, refresh))),
@@ -136,7 +187,8 @@ function copy(each, components) {
       "div.resource",
       h("span", name),
       h("span.quiet", pods < whole ? `${pods} of ${whole}` : pods),
-      pods < whole && h("div.bar", { "aria-hidden": "true" }, h("i.used", { grow: pods }), h("i.free", { grow: whole - pods })),
+      pods < whole &&
+        h("div.bar", { "aria-hidden": "true" }, h("i.used", { grow: pods }), h("i.free", { grow: whole - pods })),
     );
   };
   const status = Object.entries(each.status).map(([name, value]) => [name, String(value)]);
@@ -152,7 +204,8 @@ function copy(each, components) {
 
 function eventTable(found) {
   if (!found) return empty("Loading…");
-  if (!found.events.length) return empty(found.eventsError ? `Events cannot be read: ${found.eventsError}` : "There are none.");
+  if (!found.events.length)
+    return empty(found.eventsError ? `Events cannot be read: ${found.eventsError}` : "There are none.");
   const reason = (each) => h("span.whole", sign(each.type === "Warning" ? "warn" : "idle"), each.reason);
   return table({ Reason: reason, Message: (each) => each.message, Age: (each) => age(each.time) }, found.events);
 }
