@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test unit chaos e2e-kind bench chart lint format
+.PHONY: setup demo test unit chaos e2e-kind bench generate lint format
 
 setup: $(READY)
 
@@ -20,6 +20,9 @@ test: setup
 unit: setup
 	$(BIN)/pytest tests
 
+chaos: setup
+	$(BIN)/python -m e2e.chaos
+
 e2e-kind: setup
 	$(BIN)/pytest e2e/kind/install.py
 
@@ -27,8 +30,9 @@ BENCHMARKS ?= placement simulated_fleet submissions features dashboard scale chu
 bench: setup
 	for each in $(BENCHMARKS); do echo "== $$each"; $(BIN)/python -m benchmarks.$$each || exit; done
 
-chart: setup
+generate: setup
 	$(BIN)/python charts/generate.py
+	$(BIN)/python schemas/generate.py
 
 lint: setup
 	$(BIN)/ruff check

@@ -10,7 +10,7 @@ import yaml
 
 from e2e.chaos.proxy import Proxy
 from e2e.support import eventually
-from e2e.workloads import config_map, create, define, delete, edit, manifest
+from e2e.workloads import config_map, create, define, delete, edit, manifest, resource_of
 from federation.api.errors import FederationError
 from federation.api.objects import Kind
 from federation.api.resources import CONFIG_MAP, NAMESPACE
@@ -78,20 +78,19 @@ async def test_an_informer_notices_a_connection_that_died_in_silence(watched, hu
 
 
 async def test_an_informer_lists_again_when_its_version_has_expired(hub, namespace):
-    lists = []
+    # The server's history of a kind begins with its CRD.
+    await define("Youngster", hub)
+    young, lists = manifest("example.com/v1", "Youngster", namespace, "one"), []
 
     def fall_behind():
-        lists.append(True)
+        lists.append(informer._position)
         informer._position = 1 if len(lists) == 1 else informer._position
 
-    informer = Informer(
-        hub, CONFIG_MAP, lambda obj: obj.get("data", {}).get("value"), on_sync=fall_behind, namespace=namespace
-    )
-    await create(hub, *(config_map(namespace, name, value="old") for name in ("edited", "deleted")))
+    informer = Informer(hub, resource_of(young), bool, on_sync=fall_behind)
     async with running(informer.run()):
         await eventually(lambda: len(lists) == 2)
-        await change(hub, namespace)
-        await catches_up(informer, namespace)
+        await create(hub, young)
+        await eventually(lambda: informer.get(namespace, "one"))
 
 
 async def test_a_list_of_several_pages_is_whole_and_a_bad_object_stops_nothing(hub, namespace, monkeypatch):

@@ -223,7 +223,7 @@ class BindingStatus(Model):
     summary: str = ""
     """The members and the state, in a few words."""
     suspended: bool = False
-    """Whether the workload's own spec suspends it."""
+    """Whether its copies are suspended: by its own spec, or because its resume waits for room."""
     run: Run | None = None
     """The present run of a batch workload."""
     failovers: list[Abandoned] = []

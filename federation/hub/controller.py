@@ -40,7 +40,7 @@ log = structlog.get_logger()
 
 async def run_hub(hub: Client, settings: Settings) -> None:
     """One term as the leader. Nothing in memory outlives it."""
-    settings, interpreters = await _identified(hub, settings), Interpreters()
+    settings, interpreters = await _identified(hub, settings), Interpreters(rationed=True)
     try:
         async with asyncio.TaskGroup() as tasks:
             await _Hub(hub, settings, interpreters, tasks).start()
@@ -101,7 +101,7 @@ class _Hub:
         for stored in self.bindings:
             if not stored.finished:
                 self.scheduler.restore(stored.open())
-        queues = self.queue, self.clusters.queue, self.rebalancers.queue
+        queues = self.queue, self.catalog.queue, self.clusters.queue, self.rebalancers.queue
         for worker in (self.workloads, self.events, self.fleet.pacer, *queues):
             self._tasks.create_task(worker.run())
         self._tasks.create_task(metrics.publish(self.fleet, self.bindings, self.scheduler))

@@ -24,6 +24,7 @@ from federation.hub.steps.scheduling import Scheduling
 from federation.hub.steps.subject import Subject, View
 from federation.hub.workloads import Workloads
 from federation.interpret.interpreter import Interpreter
+from federation.interpret.lua.ration import Resting
 from federation.interpret.registry import Interpreters
 from federation.kube.errors import Conflict, NotFound
 from federation.kube.events import Recorder
@@ -73,6 +74,12 @@ class Reconciler:
         self._busy_until = 0.0
 
     async def reconcile(self, ref: Ref) -> None:
+        try:
+            await self._reconcile(ref)
+        except Resting as rest:  # Like a conflict, it leaves nothing that a fresh start does not redo.
+            self.queue.add_after(ref, rest.seconds)
+
+    async def _reconcile(self, ref: Ref) -> None:
         if ref.kind not in self.workloads.ready:
             return
         self.dependencies.stir(ref)
@@ -160,7 +167,7 @@ class Reconciler:
 
     def _is_save_due(self, subject: Subject, memo: _Memo, views: dict[str, View]) -> bool:
         memo.unsaved_since = memo.unsaved_since or subject.now
-        going = any(view.vanished or (view.copy and is_terminating(view.copy)) for view in views.values())
+        going = any(is_terminating(v.copy) if v.copy else v.vanished or v.succeeded for v in views.values())
         if going or subject.finished:
             self._busy_until = subject.now + _BUSY_SECONDS
             return True

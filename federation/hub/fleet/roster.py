@@ -89,11 +89,17 @@ class Fleet:
 
     def recorded(self, ref: Ref, views: Mapping[str, View]) -> bool:
         """The binding has all that these views showed. Returns whether that leaves more to do."""
-        seen = [(self.members.get(name), view) for name, view in views.items() if view.vanished and view.known]
-        for member, view in seen:
-            if member and (trace := member.inventory.trace(ref)).vanished is view.vanished:
-                trace.vanished = None
-        return bool(seen)
+        more = False
+        for name, view in views.items():
+            # Once a copy and its pods are gone, their success must not pass for that of a later run.
+            spent = bool(view.succeeded) and not (view.copy or view.pods)
+            if view.known and (view.vanished or spent) and (member := self.members.get(name)):
+                trace, more = member.inventory.trace(ref), True
+                if trace.vanished is view.vanished:
+                    trace.vanished = None
+                if spent:
+                    trace.succeeded -= view.succeeded
+        return more
 
     def forget(self, ref: Ref) -> None:
         for member in self.members.values():

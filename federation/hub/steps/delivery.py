@@ -129,7 +129,9 @@ class Delivery:
         if is_terminating(copy):
             return _note(entry, False, f"the copy in {entry.cluster_name} is being deleted")
         edited = annotations_of(copy).get(marks.CONTENT) != annotations_of(desired)[marks.CONTENT]
-        if subject.batch and (entry.phase or view.pods or subject.interpreter.started(copy)):
+        # Its operator may be starting it at this moment, with nothing yet to show for it, unless it is suspended.
+        idle = subject.interpreter.suspended(copy) and not (entry.phase or view.pods)
+        if subject.batch and (not idle or subject.interpreter.started(copy)):
             wanted = copies.updated_in_run(subject, desired, copy)
             drifted = wanted["spec"] != copy.get("spec")
         else:

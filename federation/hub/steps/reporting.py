@@ -20,7 +20,8 @@ _ALARMING = {"Invalid", STAYS_ON_HUB, "AlreadyStarted", "WaitingToMove", "Confli
 def summarise(subject: Subject) -> None:
     status = subject.binding.status
     entries = status.aggregated_status = [subject.entry(target.name) for target in subject.targets]
-    status.suspended = subject.reading.suspended and not subject.finished
+    awaits_room = status.suspended and bool(subject.withheld)
+    status.suspended = (subject.reading.suspended or awaits_room) and not subject.finished
     scheduled = find_condition(status.conditions, SCHEDULED)
     if not entries:
         status.conditions = [condition for condition in status.conditions if condition.type != FULLY_APPLIED]

@@ -19,6 +19,7 @@ from federation.hub.steps.departures import (
     Departure,
     departure,
     obstacle,
+    repellers,
 )
 from federation.hub.steps.reading import components_of, template_of
 from federation.hub.steps.subject import Subject
@@ -133,7 +134,8 @@ class Scheduling:
         subject = self.subject
         current = [t for t in subject.binding.spec.clusters if not departure(subject, t.name, lambda _: "")]
         request = replace(self._request(current, everywhere=True), ended=frozenset())
-        decision = self.scheduler.place(replace(request, barred=dict(subject.problems)))
+        barred = subject.problems | repellers(subject, self.clusters.values())
+        decision = self.scheduler.place(replace(request, barred=barred))
         if decision.targets is None:
             self._keep(decision.reason, decision.message)
             return
@@ -145,11 +147,14 @@ class Scheduling:
         admitted = bool(spec.clusters) and status.admitted in (self._demand(), "adopted")
         fixed = runs.is_fixed(subject) or (subject.exclusive and admitted and self._sharded())
         fresh = not fixed and (spec.reschedule_triggered_at or "") > (status.last_scheduled_time or "")
-        request = replace(self._request(spec.clusters), admitted=admitted, fixed=fixed, fresh=fresh)
+        same = status.placed_by == self._terms()
+        request = replace(
+            self._request(spec.clusters), admitted=admitted, fixed=fixed, fresh=fresh, same_placement=same
+        )
         leaving, waiting = self._departures(request)
 
         scheduled = find_condition(status.conditions, SCHEDULED)
-        stale = status.placed_by != self._terms() or self.fleet_changed or not scheduled or scheduled.status != "True"
+        stale = not same or self.fleet_changed or not scheduled or scheduled.status != "True"
         if admitted and not leaving and (fixed or not (stale or fresh)):
             self.scheduler.hold(request)
             self._accept(Decision(spec.clusters, status.scheduler_observing_affinity_name), {})
@@ -177,6 +182,7 @@ class Scheduling:
         subject, status = self.subject, self.subject.binding.status
         sized = self._request(staying.current, everywhere=True).overridden
         barred = {each.cluster_name: "the workload failed there" for each in status.failovers}
+        barred |= repellers(subject, self.clusters.values())
         if leaving:  # No copy is given up for a member where an override fails.
             barred |= subject.problems
         barred = {name: why for name, why in barred.items() if all(name != t.name for t in staying.current)}
