@@ -27,6 +27,7 @@ from tests.placement.support import DIVIDED, cluster
 
 MEMBERS = "a", "b", "c"
 BEGINNING = 1_800_000_000
+RETRYING = {"failover": {"application": {"decisionConditions": {"tolerationSeconds": 0}}}}
 _INTERPRETERS = Interpreters()
 _versions = itertools.count(1)
 

@@ -1,9 +1,12 @@
 """Keeping the record of what each copy has done, so that no run happens twice."""
 
+from collections.abc import Iterable
+
 import orjson
 
 from federation.api import marks
 from federation.api.binding import CopyStatus, Eviction, Phase, Run, Target
+from federation.api.cluster import Cluster
 from federation.api.errors import FederationError
 from federation.api.objects import Obj, annotations_of, is_terminating, timestamp
 from federation.hub.steps.copies import is_held, layout_of
@@ -94,6 +97,31 @@ def adopt(subject: Subject) -> None:
         binding.status.admitted = binding.status.admitted or "adopted"
         if run:
             run.parts = list(binding.spec.clusters)
+
+
+def awaits_members(subject: Subject, clusters: Iterable[Cluster]) -> bool:
+    """Hold what may be running in a member that this hub has not reached since it was restored from a backup.
+
+    A Cluster is marked with the API server that last read its member's copies, and a backup keeps the old mark.
+    """
+    binding, placed = subject.binding, subject.binding.spec.clusters
+    if not subject.exclusive or subject.finished:
+        return False
+    server = binding.metadata.annotations.get(marks.SERVER)
+    unread = [
+        cluster.name
+        for cluster in clusters
+        if cluster.metadata.annotations.get(marks.SERVER, server) != server
+        and not ((view := subject.view(cluster.name)).known or accepts_overlap(subject, view))
+    ]
+    if not unread or (placed and all(subject.view(t.name).copy or subject.entry(t.name).ended for t in placed)):
+        return False
+    subject.withheld = (
+        f"the hub was restored, and has not yet reached {', '.join(unread[:8])}, which may have a copy. To go on "
+        f"regardless, annotate it {marks.ALLOW_OVERLAP}=true, or run `federation drain {unread[0]} --force`"
+    )
+    subject.held = "AwaitingMember", subject.withheld
+    return True
 
 
 def restore_part(subject: Subject, part: Target, member: str) -> None:
