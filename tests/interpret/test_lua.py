@@ -6,11 +6,13 @@ from federation.api import marks
 from federation.api.components import Part
 from federation.api.customization import Customization
 from federation.api.objects import Kind
+from federation.hub.steps.reading import read
 from federation.interpret.interpreter import InterpreterError, Lifecycle, Report
 from federation.interpret.lua import ration, runner
 from federation.interpret.lua.ration import Ration, Resting
 from federation.interpret.lua.runner import Runner, Script
 from federation.interpret.registry import Interpreters
+from federation.placement.request import Sharing
 
 POD = {"spec": {"containers": [{"name": "a", "resources": {"requests": {"cpu": "500m"}}}], "serviceAccountName": "sa"}}
 JOB = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"}, "spec": {"parallelism": 2, "template": POD}}
@@ -48,9 +50,9 @@ def script(body):
     return Script("test", f"function F(a, b)\n{body}\nend", "F")
 
 
-def customization(name, scripts):
+def customization(name, scripts, api_version="batch/v1", kind="Job"):
     written = {operation: {"luaScript": source} for operation, source in scripts.items()}
-    spec = {"target": {"apiVersion": "batch/v1", "kind": "Job"}, "customizations": written}
+    spec = {"target": {"apiVersion": api_version, "kind": kind}, "customizations": written}
     return Customization.parse({"apiVersion": "v", "kind": "Customization", "metadata": {"name": name}, "spec": spec})
 
 
@@ -305,6 +307,22 @@ def test_components_revision_retention_and_status(scripted):
 def test_a_wrong_result_names_its_script(scripted, operation, source, method, message):
     with pytest.raises(InterpreterError, match=f"Customization a, {operation}.*{message}"):
         getattr(scripted({operation: source}), method)(JOB)
+
+
+@pytest.mark.parametrize(
+    ("count", "others", "sharing"),
+    [
+        (0, {}, Sharing.COPIES),
+        (2, {}, Sharing.WHOLE),
+        (0, {"replicaRevision": "function ReviseReplica(obj) return obj end"}, Sharing.REPLICAS),
+    ],
+)
+def test_how_a_kind_that_only_scripts_know_is_shared(registry, count, others, sharing):
+    thing = JOB | {"apiVersion": "example.com/v1", "kind": "Thing"}
+    scripts = {"replicaResource": f"function GetReplicas() return {count} end"} | others
+    registry.customize("thing", customization("thing", scripts, "example.com/v1", "Thing"))
+    reading = read(thing, registry[Kind.of(thing)])
+    assert (reading.error, reading.sharing) == ("", sharing)
 
 
 def test_a_script_that_revises_a_job_leaves_its_completions_divided(scripted):

@@ -46,11 +46,18 @@ class _Scripted(Interpreter):
     def replicas(self, workload: Obj) -> Component | None:
         if not self._scripts.define(Operation.REPLICAS, workload):
             return super().replicas(workload)
-        return _component("", *self._scripts.replicas(workload))
+        count, requires = self._scripts.replicas(workload)
+        # This is how Karmada's scripts say that an object has no pods of its own, and so goes to every member.
+        return _component("", count, requires) if count or requires or self._can_revise(workload) else None
 
     def indivisible(self, workload: Obj) -> bool:
-        counted, revised = (self._scripts.define(each, workload) for each in (Operation.REPLICAS, Operation.REVISE))
-        return super().indivisible(workload) or (counted and not revised and not self._revisable)
+        if super().indivisible(workload):
+            return True
+        counted = self._scripts.define(Operation.REPLICAS, workload) and not self.components(workload)
+        return counted and not self._can_revise(workload) and self.replicas(workload) is not None
+
+    def _can_revise(self, workload: Obj) -> bool:
+        return self._revisable or self._scripts.define(Operation.REVISE, workload)
 
     def dependencies(self, workload: Obj) -> list[Dependency]:
         if not self._scripts.define(Operation.DEPENDENCIES, workload):
