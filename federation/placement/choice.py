@@ -177,6 +177,7 @@ def with_split_hint(decision: Decision, trial: Trial) -> Decision:
         return decision
     split = Choice(Trial(trial.fleet, replace(request, sharing=Sharing.SHARDS))).decide()
     if len(split.targets or ()) > 1 or (decision.reason == "NoClusterFit" and split.reason == "Queued"):
-        hint = f"it fits only if split: if its code can run in shards, annotate it {marks.SPLIT}: shards"
+        fits = "fits only" if decision.reason == "NoClusterFit" else "need not wait"
+        hint = f"it {fits} if split: if its code can run in shards, annotate it {marks.SPLIT}: shards"
         return replace(decision, message=f"{decision.message}; {hint}")
     return decision

@@ -12,8 +12,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from heapq import nsmallest
-from itertools import chain
-from math import inf
+from itertools import chain, islice
 from typing import TypeAlias
 
 from federation.api.objects import Ref
@@ -39,6 +38,8 @@ class Fairness:
         """By topic, the workloads that were admitted past a waiter, with their rank and the time."""
         self._keepers: set[Waiter] = set()
         """The waiters that were starving when last asked."""
+        self._delayers: dict[Waiter, set[str]] = {}
+        """The waiters behind which a stream has had to wait, and where."""
         self._batch: set[Ref] = set()
         """The placed workloads that will end by themselves."""
         self._tried: dict[tuple[Waiter, tuple[str, ...], _Leavers], tuple[str, ...]] = {}
@@ -60,7 +61,7 @@ class Fairness:
 
     def withdrawn(self, waiter: Waiter) -> None:
         self._keepers.discard(waiter)
-        for topic in (*waiter.guarded, *waiter.delays_streams):
+        for topic in (*waiter.guarded, *self._delayers.pop(waiter, ())):
             self._changed(topic)
 
     def left(self, ref: Ref, topics: Iterable[str]) -> None:
@@ -74,8 +75,8 @@ class Fairness:
         lets_pass: Callable[[Waiter, str, str], bool] = self._lets_pass
         keepers = sorted((w for w in self._keepers if topic in w.guarded and w.rank < rank), key=RANK)
         others = self._passed(rank, topic)
-        if asking.request.endless and self._queue.has_ahead_of(rank):
-            lets_pass, others = self._lets_stream_pass, self._within_reach(rank, topic, self._batch_in(asking, topic))
+        if asking.request.endless:
+            lets_pass, others = self._lets_stream_pass, islice(self._queue.rivals(rank, topic), _TRIED)
         for waiter in chain(keepers, others):
             if not lets_pass(waiter, topic, namespace):
                 text = f"the room is kept for {waiter.request.ref}, which is ahead in the queue"
@@ -83,7 +84,7 @@ class Fairness:
         return None
 
     def kept_topics(self) -> set[str]:
-        return {topic for waiter in self._keepers for topic in waiter.guarded}
+        return {topic for waiter in self._keepers for topic in waiter.guarded}.union(*self._delayers.values())
 
     def closed_after(self, topic: str) -> Rank:
         """The rank behind which nobody gets a member's room, so that none of them need be tried."""
@@ -93,15 +94,11 @@ class Fairness:
         return _LAST
 
     def _passed(self, rank: Rank, topic: str) -> Iterator[Waiter]:
-        """Those ahead of a rank who may have been passed in a topic."""
+        """Those ahead of a rank for whom the room of all passers might be enough. Trying a waiter is costly."""
         if passers := self._passers.get(topic):
             last_rank, last_time = (max(each) for each in zip(*passers.values(), strict=True))
-            yield from self._within_reach(min(rank, last_rank), topic, passers, last_time)
-
-    def _within_reach(self, rank: Rank, topic: str, refs: Collection[Ref], before: float = inf) -> Iterator[Waiter]:
-        """Those ahead of a rank for whom the room of some workloads might be enough. Trying a waiter is costly."""
-        near = self._queue.within_reach(topic, self._returned(topic, refs))
-        yield from nsmallest(_TRIED, (w for w in near if w.rank < rank and w.since < before), key=RANK)
+            near, rank = self._queue.within_reach(topic, self._returned(topic, passers)), min(rank, last_rank)
+            yield from nsmallest(_TRIED, (w for w in near if w.rank < rank and w.since < last_time), key=RANK)
 
     def _has_a_say(self, waiter: Waiter, topic: str, namespace: str | None) -> bool:
         """Whether it still waits, and for something that a workload of this namespace would take."""
@@ -114,8 +111,8 @@ class Fairness:
         if not self._has_a_say(waiter, topic, namespace):
             return True
         # A waiter keeps the room that it needs in one place, and leaves the rest of the fleet to others.
-        before, passers = waiter.guarded, self._passers_of
-        waiter.guarded = self._would_run(waiter, before, passers) or self._would_run(waiter, (topic,), passers)
+        before = waiter.guarded
+        waiter.guarded = self._starves(waiter, before) or self._starves(waiter, (topic,))
         for released in set(before).difference(waiter.guarded):
             self._changed(released)
         (self._keepers.add if waiter.guarded else self._keepers.discard)(waiter)
@@ -123,14 +120,16 @@ class Fairness:
 
     def _lets_stream_pass(self, waiter: Waiter, topic: str, namespace: str) -> bool:
         if self._has_a_say(waiter, topic, namespace) and topic in self._would_run(waiter, (topic,), self._batch_in):
-            waiter.delays_streams.add(topic)
+            self._delayers.setdefault(waiter, set()).add(topic)
             return False
         return True
 
+    def _starves(self, waiter: Waiter, topics: tuple[str, ...]) -> tuple[str, ...]:
+        passed = any(self._passers_of(waiter, topic) for topic in topics)
+        return self._would_run(waiter, topics, self._passers_of) if passed else ()
+
     def _would_run(self, waiter: Waiter, topics: tuple[str, ...], leavers: _Leavers) -> tuple[str, ...]:
         """Where it would run if some workloads were gone."""
-        if not any(leavers(waiter, topic) for topic in topics):
-            return ()
         if (topic := namespace_topic(waiter.request.ref.namespace)) in topics:
             returned, watch = self._returned(topic, leavers(waiter, topic)), waiter.lane.watches.get(topic)
             short = not watch or watch.lack is not Lack.QUOTA or watch.level_with(returned) < watch.needs[waiter.lane]

@@ -107,8 +107,9 @@ class Ledger:
     # What the member reports.
 
     def set_node(self, name: str, facts: NodeFacts | None) -> None:
+        was_open = name in self.nodes.real and self.nodes.real[name].open
         self.nodes.set(name, facts)
-        self._opened(Change.NODES if facts and facts.ready and not facts.cordoned else Change.RULES)
+        self._opened(Change.RULES if was_open else Change.NODES)
 
     def set_quota(self, namespace: str, name: str, quota: Quota | None) -> None:
         old = self.quotas.get(namespace, {}).get(name)

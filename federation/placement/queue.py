@@ -8,6 +8,7 @@ watches the one gauge that stopped it there, and is tried again only when that g
 from bisect import bisect_left, insort
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from math import inf
 from operator import attrgetter
 from typing import TypeAlias
@@ -38,8 +39,6 @@ class Waiter:
     rank: Rank = field(init=False)
     guarded: tuple[str, ...] = ()
     """The topics whose room is being kept for it."""
-    delays_streams: set[str] = field(default_factory=set)
-    """The topics in which a stream has had to wait behind it."""
 
     def __post_init__(self) -> None:
         self.rank = (-self.request.priority, self.request.created, self.since)
@@ -96,6 +95,16 @@ class Queue:
 
     def has_ahead_of(self, rank: Rank) -> bool:
         return bool(self._order) and self._order[0].rank < rank
+
+    def rivals(self, rank: Rank, topic: str) -> Iterator[Waiter]:
+        """In order, the first of each lane that is ahead of a rank and may come to use a topic's room."""
+        for waiter in takewhile(lambda each: each.rank < rank, self._order):
+            lane = waiter.lane
+            # One that needs several members watches only those that it has no room in yet.
+            if waiter is lane.waiters[0] and (
+                topic in lane.watches or (lane.watches and not waiter.request.needs_one_member)
+            ):
+                yield waiter
 
     def within_reach(self, topic: str, returned: Amounts) -> Iterator[Waiter]:
         """The first of each lane that lacks room or quota in a topic, unless so much more would still be too little."""

@@ -98,10 +98,14 @@ class Request:
         return not (self.placement.divided or self.placement.spread_constraints)
 
     @property
+    def needs_several_groups(self) -> bool:
+        return any(each.min_groups > 1 for each in self.placement.spread_constraints)
+
+    @property
     def needs_one_member(self) -> bool:
         """Whether room for all of it in any one member lets it start."""
-        spreads = any(each.min_groups > 1 for each in self.placement.spread_constraints)
-        return not (self.splits or self.current or self.needs_every_member or (spreads and not self.runs_whole))
+        spreads = self.needs_every_member or (self.needs_several_groups and not self.runs_whole)
+        return not (self.splits or self.current or spreads)
 
 
 @dataclass(frozen=True, slots=True)

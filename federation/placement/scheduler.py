@@ -280,13 +280,14 @@ class Scheduler:
         for topic in topics:
             if (member := members.get(topic)) is None:
                 return True
-            misfit = None
             allowed = any(each.members for each in shortlists(request.placement, [member]))
-            if allowed and not trial.refusal(member) and (request.splits or (misfit := trial.misfit(member)) is None):
+            is_open = allowed and not trial.refusal(member)
+            misfit = trial.misfit(member) if is_open and not request.splits else None
+            if is_open and (misfit is None or (request.runs_whole and request.needs_several_groups)):
                 return True
-            self._queue.watch(lane, topic, misfit)
-            if request.needs_every_member and (misfit is None or misfit.lack is Lack.EVER):
+            if allowed and request.needs_every_member and (misfit is None or misfit.lack is Lack.EVER):
                 return True  # It need not wait for that member any more.
+            self._queue.watch(lane, topic, misfit)
         return False
 
     def _offer(self, waiter: Waiter) -> bool:

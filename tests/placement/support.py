@@ -3,6 +3,7 @@
 import itertools
 from dataclasses import replace
 from heapq import heappop, heappush
+from random import Random
 
 from federation.api.cluster import Cluster
 from federation.api.components import Component
@@ -91,6 +92,17 @@ def shares(decision):
     if decision.targets is None:
         return None
     return {each.name: share_of(each).get("executor", each.replicas) for each in decision.targets}
+
+
+def seeds(count):
+    """A failure shows its seed among pytest's captured output."""
+    for seed in range(count):
+        print("seed", seed)
+        yield Random(seed)
+
+
+def any_division(rng):
+    return rng.choice([DIVIDED, BY_ROOM, AGGREGATED, weighted(**{name: rng.randint(1, 5) for name in "abc"})])
 
 
 class World:

@@ -223,7 +223,11 @@ def test_a_duplicated_application_waits_for_a_member_that_is_only_full():
 
 @pytest.mark.parametrize(
     "lose",
-    [lambda world: world.join("b", [], usable="is not Ready"), lambda world: world.ledger("b").set_node("node0", None)],
+    [
+        lambda world: world.join("b", [], usable="is not Ready"),
+        lambda world: world.join("b", [1]),
+        lambda world: world.ledger("b").set_node("node0", None),
+    ],
 )
 def test_a_duplicated_application_stops_waiting_for_a_member_that_is_lost(lose):
     world, request = World(a=[8], b=[8]), app(placement={})

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from random import Random
 
 import pytest
 
@@ -11,34 +10,22 @@ from federation.placement.divide import Bidder, by_room, by_weight
 from federation.placement.observed import pod_limits
 from federation.placement.request import share_of
 from tests.placement.support import (
-    AGGREGATED,
-    BY_ROOM,
     DIVIDED,
     NAMESPACE,
     World,
+    any_division,
     app,
     deployment,
     job,
     node,
     only,
+    seeds,
     shares,
     spread,
     staying,
-    weighted,
 )
 
 MEMBERS = "abc"
-
-
-def seeds(count):
-    """A failure shows its seed among pytest's captured output."""
-    for seed in range(count):
-        print("seed", seed)
-        yield Random(seed)
-
-
-def any_division(rng):
-    return rng.choice([DIVIDED, BY_ROOM, AGGREGATED, weighted(**{name: rng.randint(1, 5) for name in MEMBERS})])
 
 
 def any_nodes(rng):
@@ -214,17 +201,21 @@ def test_a_scheduler_that_takes_the_emptiest_node_finds_room_for_what_was_admitt
         assert all(run.start_pods(name) for name in run.placed)
 
 
-@pytest.mark.parametrize("scarce", ["nodes", "quota", "cap"])
+@pytest.mark.parametrize("scarce", ["nodes", "quota", "cap", "both members", "both parts"])
 def test_an_endless_stream_of_small_workloads_does_not_starve_a_large_one(scarce):
     for rng in seeds(15):
-        world = World(a=[8, 8] if scarce == "nodes" else [64])
+        world = World(a=[64] if scarce in ("quota", "cap") else [8, 8])
         if scarce == "quota":
             world.quota("a", {"cpu": 16})
         elif scarce == "cap":
             world.scheduler.set_cap(NAMESPACE, "budget", pod_limits({"cpu": 16}))
-        ends, requests, large = {}, {}, app("large", executors=rng.randint(11, 15))
+        elif scarce != "nodes":
+            world.join("b", [8, 8])
+        split, placement = scarce == "both parts", {} if scarce == "both members" else DIVIDED
+        large = app("large", rng.randint(11, 15) * (1 + split), placement=placement, split=split)
+        ends, requests = {}, {}
         for now in range(30):
-            arrivals = [job(f"small{now}-{n}", rng.randint(1, 3)) for n in range(2)]
+            arrivals = [job(f"small{now}-{n}", rng.randint(1, 3)) for n in range(4 if "both" in scarce else 2)]
             arrivals += [large] if now == 5 else []
             requests |= {each.ref.name: replace(each, created=now) for each in arrivals}
             for name in [name for name, end in ends.items() if end == now]:

@@ -8,7 +8,7 @@ import pytest
 from federation.placement import review
 from federation.placement.observed import pod_limits
 from federation.placement.scheduler import OFFER_SECONDS, Scheduler
-from tests.placement.support import NAMESPACE, World, app, cluster, job, node, only, weighted
+from tests.placement.support import DIVIDED, NAMESPACE, World, app, cluster, job, node, only, spread, weighted
 
 
 def submit(world, *requests):
@@ -71,6 +71,19 @@ def test_a_stream_does_not_take_for_good_the_room_that_another_waits_for(scarce,
         assert world.wakes() == submit(world, large) == ["large"]
     world.finish(large)
     assert world.wakes() == ["stream"]
+
+
+def test_a_stream_does_not_take_the_room_of_one_that_waits_for_another_member():
+    world = World(a=[8], b=[8])
+    requests = job("old", 6, only("b")), job("both", 8, {}), job("stream", 2, only("a"), endless=True)
+    assert submit(world, *requests) == ["old"]
+
+
+def test_a_whole_workload_wakes_when_the_fleet_has_groups_enough():
+    world = World(a=[8])
+    assert submit(world, job("job", 4, DIVIDED | {"spreadConstraints": [spread(fewest=2)]})) == []
+    world.join("b", [1])
+    assert world.wakes() == ["job"]
 
 
 def test_a_stream_passes_one_that_waits_for_another_stream():

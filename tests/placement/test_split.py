@@ -104,6 +104,13 @@ def test_what_is_too_large_for_any_member_runs_only_if_it_may_split():
     assert shares(world.place(app(executors=14, split=True))) == {"a": 7, "b": 7}
 
 
+def test_one_that_only_waits_is_not_told_that_it_must_split():
+    world = World(a=[8], b=[8])
+    for member in "ab":
+        world.run(member, "node0", cpu=3)
+    assert "it need not wait if split" in world.place(app(executors=7)).message
+
+
 def test_a_split_that_can_never_fit_is_not_called_queued():
     decision = World(a=[8], b=[8]).place(app(executors=15, split=True))
     assert decision.reason == "NoClusterFit"
