@@ -16,7 +16,7 @@ from federation.sandbox import tools
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "charts/federation"
 EVERYTHING = (
-    "monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.grafanaDashboard=true,dashboard.tlsSecret=tls"
+    "monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.grafanaDashboard=true,dashboard.tlsSecret=a"
 )
 
 
@@ -34,7 +34,7 @@ def rendered(helm):
 
 
 def test_the_crds_are_those_of_the_models():
-    wanted = runpy.run_path(ROOT / "charts/generate.py")["definitions"]()
+    wanted = runpy.run_path(str(ROOT / "charts/generate.py"))["definitions"]()
     found = {file.name: yaml.load(file.read_text(), yaml.CSafeLoader) for file in (CHART / "definitions").iterdir()}
     stale = sorted(name for name in wanted.keys() | found.keys() if wanted.get(name) != found.get(name))
     assert not stale, "run `make chart`"
