@@ -67,7 +67,7 @@ def interpret(
     if chosen is Operation.REVISE and desired_replica is None:
         raise click.UsageError("reviseReplica needs --desired-replica")
     subject, items = objects[0], _status_items(status_file) if status_file else None
-    inputs = Inputs({"metadata": {}} | subject.obj, {"metadata": {}} | objects[-1].obj, desired_replica or 0, items)
+    inputs = Inputs(subject.obj, objects[-1].obj, desired_replica or 0, items)
     target = subject.obj["apiVersion"], subject.obj["kind"]
     if customizations and all(
         (each.spec.target.api_version, each.spec.target.kind) != target for each in customizations
@@ -107,6 +107,7 @@ def _one_object(source: str) -> Manifest:
     manifests = [each for each in read_manifests([source]) if Kind.of(each.obj).group != POLICY.kind.group]
     if len(manifests) != 1:
         raise FederationError(f"{source}: expected one object, but found {len(manifests)}")
+    manifests[0].obj.setdefault("metadata", {})
     return manifests[0]
 
 

@@ -105,3 +105,8 @@ def test_another_package_adds_a_kind(tmp_path, monkeypatch):
     (package / "entry_points.txt").write_text(f"[federation.interpreters]\n{entry_point}\n")
     monkeypatch.syspath_prepend(tmp_path)
     assert result_of("--operation interpretReplica --observed-file farm.yaml")["replica"] == 6
+
+
+def test_an_object_keeps_the_order_of_its_fields():
+    revised = result_of("--operation reviseReplica --desired-replica 1 --observed-file deployment.yaml")["revised"]
+    assert list(revised) == ["apiVersion", "kind", "metadata", "spec"]

@@ -157,7 +157,10 @@ def test_one_call_leaves_nothing_for_the_next(lua):
         ("return require('kube').resourceAdd('lots')", "line 2: kube.resourceAdd: .*lots"),
         ("return F() + 1", "line 2: stack overflow"),
         ("local s = 'x'\nwhile true do s = s .. s end", "line 3: the script used more than 64 MiB"),
-        ("return pcall(string.rep, ('x'):rep(2^20), 2^10)", "line 2: the script used more than 64 MiB"),
+        (
+            "local ok = pcall(function(s) while true do s = s .. s end end, 'x')",
+            "line 2: the script used more than 64 MiB",
+        ),
         ("local t = {} t.t = t return t", "contains itself"),
         ("local t = {('x'):rep(999)} for i = 1, 40 do t = {t, t} end return t", "larger than 4 MiB"),
         ("return {f = F}", "f: a function is not data"),

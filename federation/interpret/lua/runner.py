@@ -23,8 +23,6 @@ from federation.interpret.lua.ration import FREE, Ration
 
 SECONDS = 0.25
 """A script's CPU time. Unlike the time that passes, it does not run out because the machine is busy."""
-GRACE = 0.4
-"""CPU seconds beyond a script's own, for converting data. After them the kernel ends the process."""
 PATIENCE = 10.0
 """How long to wait for a worker that neither answers nor uses up its CPU time."""
 REMEMBERED_BYTES = 8 << 20
@@ -71,9 +69,7 @@ class Runner:
             ration = None if arguments is None else self._ration
             if ration:
                 ration.admit(script, self._clock())
-            reply = self._exchange(
-                [script.source, script.function, SECONDS, GRACE, references, orjson.Fragment(encoded)]
-            )
+            reply = self._exchange([script.source, script.function, SECONDS, references, orjson.Fragment(encoded)])
             if ration:
                 ration.charge(script, reply["seconds"], self._clock())
             self._remember(key, reply)
@@ -121,7 +117,8 @@ class Runner:
                 line = message["at"]
         self.close()
         if worker.returncode == -signal.SIGPROF:
-            return {"error": "the script ran for too long", "line": line, "seconds": SECONDS + GRACE}
+            # Starting another process costs about as much again.
+            return {"error": "the script ran for too long", "line": line, "seconds": 2 * SECONDS}
         return {"error": "the Lua process stopped without an answer", "seconds": FREE, "transient": True}
 
 

@@ -1,6 +1,6 @@
 """The process that runs scripts. It reads one request a line, and answers each with lines of JSON.
 
-A request is `[source, function, seconds, grace, references, arguments]`. The function gets the arguments, or is only
+A request is `[source, function, seconds, references, arguments]`. The function gets the arguments, or is only
 looked for if they are null, and the first `references` of them say what its result's empty tables mean.
 The answer is any number of `{"at": line}`, then `{"results": [...]}` or `{"error": ...}` with the CPU `seconds` that
 it took, marked `overran` if the script was stopped, and `transient` if the same request might get another answer.
@@ -26,6 +26,10 @@ from federation.interpret.lua.ordering import with_ordered_tables
 from federation.interpret.lua.tables import Reader
 
 MAX_MEMORY = 64 << 20
+GRACE = 0.1
+"""The CPU seconds in which the hook must have stopped a script that is out of time."""
+CONVERSION_SECONDS = 1.0
+"""The CPU time for taking in a request, and again for giving its results."""
 
 _POSITION = re.compile(r"(?:script:(\d+)|sandbox:\d+): ")
 
@@ -33,6 +37,11 @@ _POSITION = re.compile(r"(?:script:(\d+)|sandbox:\d+): ")
 def _send(message: Obj) -> None:
     sys.stdout.buffer.write(orjson.dumps(message, option=orjson.OPT_APPEND_NEWLINE))
     sys.stdout.buffer.flush()
+
+
+def _end_after(seconds: float) -> None:
+    """Has the kernel end the process after this much more CPU time, or never for 0. No hook reaches into C."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
 def _deny(*_: object) -> str:
@@ -82,9 +91,11 @@ class Sandbox:
         self._read_clock = False
         values = [self._value(argument) for argument in arguments or ()]
         self._lua.set_max_memory(self._lua.get_memory_used() + MAX_MEMORY)
+        _end_after(seconds + GRACE)
         try:
             thread, ok, first, second, late = self._run(chunk, function, seconds, arguments is None, *values)
         finally:
+            _end_after(CONVERSION_SECONDS)
             self._lua.set_max_memory(0)
         if ok:
             reader = Reader((arguments or [])[:references])
@@ -107,8 +118,8 @@ def _failure(problem: str, line: int | None) -> Obj:
 def main() -> None:
     sandbox = Sandbox()
     for request in sys.stdin.buffer:
-        source, function, seconds, grace, references, arguments = orjson.loads(request)
-        signal.setitimer(signal.ITIMER_PROF, seconds + grace)
+        source, function, seconds, references, arguments = orjson.loads(request)
+        _end_after(CONVERSION_SECONDS)
         began = time.thread_time()
         reply: Obj
         try:
@@ -119,7 +130,7 @@ def main() -> None:
             reply = {"error": "the script made a string that is not UTF-8"}
         except LuaMemoryError:
             reply = {"error": f"the script used more than {MAX_MEMORY >> 20} MiB", "overran": True}
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        _end_after(0)
         _send(reply | {"seconds": time.thread_time() - began})
         if reply.get("overran"):
             sandbox = Sandbox()
