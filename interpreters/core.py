@@ -246,6 +246,16 @@ class Secret(Interpreter):
         return carry(carry(desired, observed, "data"), observed, *self._ACCOUNT_UID)
 
 
+class ClusterRole(Interpreter):
+    """Each cluster fills in the rules of an aggregated role from its own roles, and would undo any others."""
+
+    def portable(self, workload: Obj) -> Obj:
+        return self.retain(workload, {})
+
+    def retain(self, desired: Obj, observed: Obj) -> Obj:
+        return carry(desired, observed, "rules") if desired.get("aggregationRule") else desired
+
+
 class PersistentVolumeClaim(Interpreter):
     reads_managed_fields = True
 
