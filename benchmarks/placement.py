@@ -1,10 +1,11 @@
-"""How fast the scheduler decides, and what a long queue adds to each pod event.
+"""How fast the scheduler decides, what a long queue adds to each pod event, and how fast a policy is matched.
 
-python benchmarks/placement.py
+python -m benchmarks.placement
 
 Times are CPU time of one core. Each application is a driver and 2 to 20 executors, in one of some 300 pod sizes.
 """
 
+import gc
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -15,22 +16,34 @@ from federation.api.cluster import Cluster
 from federation.api.components import Component
 from federation.api.objects import Kind, Obj, Ref
 from federation.api.placement import Placement
+from federation.api.policy import Policy
 from federation.api.quantity import MIB, UNIT, parse_amounts
 from federation.placement.observed import NodeFacts, Pod
 from federation.placement.request import Request, Sharing
 from federation.placement.scheduler import Scheduler
 from federation.placement.size import size_of
+from federation.policy.match import Policies
 
 T = TypeVar("T")
 
 SPARK = Kind("sparkoperator.k8s.io", "SparkApplication")
 NODE = parse_amounts({"cpu": 64, "memory": "256Gi", "pods": 110})
 DIVIDED: Obj = {"replicaScheduling": {"replicaSchedulingType": "Divided"}}
+_BY_ROOM = {"dynamicWeight": "AvailableReplicas"}
 PLACEMENTS: dict[str, tuple[Obj, Sharing]] = {
     "whole, by room": (DIVIDED, Sharing.WHOLE),
     "one member by spread": ({"spreadConstraints": [{"spreadByField": "cluster", "maxGroups": 1}]}, Sharing.WHOLE),
     "split over 3": (DIVIDED | {"spreadConstraints": [{"spreadByField": "cluster", "maxGroups": 3}]}, Sharing.SHARDS),
-    "split by room": ({"replicaScheduling": {"replicaDivisionPreference": "Aggregated"}}, Sharing.SHARDS),
+    "split, aggregated": ({"replicaScheduling": {"replicaDivisionPreference": "Aggregated"}}, Sharing.SHARDS),
+    "split, dynamic weight": ({"replicaScheduling": {"weightPreference": _BY_ROOM}}, Sharing.SHARDS),
+}
+SELECTORS: dict[str, Callable[[str], Obj]] = {
+    "name": lambda app: {"name": app},
+    "matchLabels": lambda app: {"labelSelector": {"matchLabels": {"app": app}}},
+    "matchLabels, one shared": lambda app: {"labelSelector": {"matchLabels": {"app": app, "access": "all"}}},
+    "matchExpressions": lambda app: {
+        "labelSelector": {"matchExpressions": [{"key": "app", "operator": "In", "values": [app]}]}
+    },
 }
 
 
@@ -120,7 +133,22 @@ def queue(length: int) -> None:
     print(f"{length:8}{queueing:14.0f}{event:14.1f}{freeing:16.0f}{length - fleet.scheduler.waiting:9}")
 
 
+def matching(selector: str, count: int) -> float:
+    """All the policies are for one kind in one namespace, and each selects one application."""
+    policies, kind = Policies(), {"apiVersion": f"{SPARK.group}/v1beta2", "kind": SPARK.name}
+    for name in (f"app{number}" for number in range(count)):
+        spec = {"resourceSelectors": [kind | SELECTORS[selector](name)]}
+        metadata = {"namespace": "team", "name": name}
+        policy = {"apiVersion": "v1alpha1", "kind": "PropagationPolicy", "metadata": metadata, "spec": spec}
+        policies.set("team", name, Policy.parse(policy))
+    labels = {"app": "app0", "access": "all"} | {f"label{number}": "value" for number in range(6)}
+    workload = kind | {"metadata": {"namespace": "team", "name": "app0", "labels": labels}}
+    assert [each.policy.name for each in policies.matching(workload)] == ["app0"]
+    return microseconds(policies.choose, [workload] * 300)
+
+
 if __name__ == "__main__":
+    gc.set_threshold(20_000, 20, 100)  # As the hub does.
     print(f"{'placement':22}{'members':>8}{'nodes':>7}{'µs each':>12}{'a second':>12}")
     for kind in PLACEMENTS:
         decisions(100, 200, kind)
@@ -130,3 +158,6 @@ if __name__ == "__main__":
     print(f"{'queued':>8}{'µs to queue':>14}{'µs an event':>14}{'µs a free node':>16}{'started':>9}")
     for length in (0, 500, 5000):
         queue(length)
+    print(f"\n{'µs to match by':26}{'1 policy':>10}{'5,000':>10}")
+    for selector in SELECTORS:
+        print(f"{selector:26}{matching(selector, 1):10.1f}{matching(selector, 5000):10.1f}")

@@ -1,6 +1,6 @@
 """What watching a large fleet costs the hub in memory and CPU.
 
-python benchmarks/simulated_fleet.py [MEMBERS [PODS_IN_EACH]]
+python -m benchmarks.simulated_fleet [MEMBERS [PODS_IN_EACH]]
 
 The hub's own informers and ledgers read made-up members: 200 nodes each, and Spark pods of ten to an application,
 as JSON that is decoded as a real reply is. TLS and HTTP are left out, and so is the time to make the JSON up.
@@ -17,8 +17,8 @@ from typing import Any, cast
 
 import orjson
 import psutil
-from placement import application, cluster
 
+from benchmarks.placement import application, cluster
 from federation.api.objects import Obj
 from federation.api.resources import NODE, POD, Resource
 from federation.hub.capacity import Capacity
@@ -159,4 +159,5 @@ async def main(count: int = 100, pods: int = 10_000) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(20_000, 20, 100)  # As the hub does.
     asyncio.run(main(*map(int, sys.argv[1:])))

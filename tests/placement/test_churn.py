@@ -94,4 +94,4 @@ def test_no_wake_is_missed_and_nothing_is_left_behind():
         for name in list(hub.waiting | hub.placed):
             hub.delete(name)
         assert not any(hub.world.ledger(member).tenants for member in MEMBERS)
-        assert not (hub.world.scheduler.waiting or hub.world.scheduler.usage(NAMESPACE))
+        assert (hub.world.scheduler.waiting, hub.world.scheduler.usage(NAMESPACE)) == (0, {})
