@@ -6,5 +6,4 @@ from e2e.chaos.trial import Trial
 async def test_faults_run_nothing_twice_lose_no_result_and_leave_no_orphan(fleet, namespace):
     report = await Trial(fleet, namespace, seed=1).run(200, faults=12)
     assert (report.double_runs, report.lost_results, report.orphans) == ([], [], [])
-    assert report.applications >= 200
-    assert report.faults.total() == 12
+    assert (report.applications >= 200, report.faults.total(), report.moved > 0) == (True, 12, True)

@@ -19,6 +19,8 @@ from federation.membership.drain import start_drain, uncordon
 
 _WORKLOADS = KUBEFLOW_APPLICATION, JOB
 _BACKGROUND = {"propagationPolicy": "Background"}
+_LEAD = 60
+"""How many arrivals are ahead of the faults."""
 _QUIET_SECONDS = 90
 """Once the faults are over, what makes no progress for this long never will."""
 
@@ -78,10 +80,14 @@ class Trial:
     async def _storm(self, count, faults, inflicted):
         over = asyncio.Event()
         async with asyncio.TaskGroup() as tasks:
+            tidying = tasks.create_task(self._tidy())
             tasks.create_task(self._submit(count, lambda: inflicted.done.total() / faults))
+            # The first faults strike while workloads are on the move.
+            await eventually(lambda: len(self._observer.runs) >= min(count, _LEAD) // 2, timeout=PATIENCE)
+            await self._override(self._random("first"))
+            await self._drain(self._random("first"))
             for meddle, pause in ((self._drain, 6), (self._override, 4), (self._unbind, 2), (self._withdraw, 2)):
                 tasks.create_task(self._repeat(meddle, pause, over))
-            tidying = tasks.create_task(self._tidy())
             await inflicted.inflict(faults, self._random("faults"))
             over.set()
             tidying.cancel()
@@ -90,9 +96,9 @@ class Trial:
         """Arrivals keep a little ahead of the faults, so that the last fault too finds work in every stage."""
         random = self._random("applications")
         for number in range(count):
-            await eventually(lambda number=number: number - 50 <= count * progress(), timeout=5 * PATIENCE)
+            await eventually(lambda number=number: number - _LEAD <= count * progress(), timeout=5 * PATIENCE)
             await self._add(f"app{number}", f"app{number}", random)
-            await asyncio.sleep(random.uniform(0, 0.2))
+            await asyncio.sleep(random.uniform(0, 0.1))
 
     async def _add(self, name, mark, random):
         application = applications.invent(self._namespace, name, mark, self._members, random)
