@@ -1,6 +1,6 @@
 """How many Spark applications a minute the operator submits, beside spark-submit on the same API server.
 
-python benchmarks/submissions.py [APPLICATIONS] [SPARK_SUBMITS]
+python -m benchmarks.submissions [APPLICATIONS] [SPARK_SUBMITS]
 
 A submission counts once its driver Pod, Services and ConfigMap exist and its status says so. The time includes
 creating the applications, through the webhook. The API server and etcd share the machine; no pod is run.
@@ -17,7 +17,8 @@ from pathlib import Path
 
 import psutil
 
-from federation.api.objects import Obj, dig
+from benchmarks.harness import application
+from federation.api.objects import dig
 from federation.api.resources import KUBEFLOW_APPLICATION, POD
 from federation.kube.client import Client
 from federation.sandbox import tools
@@ -28,29 +29,11 @@ NAMESPACE = "default"
 IMAGE, MAIN_CLASS, JAR = "spark:4.0.0", "org.example.Main", "local:///opt/app/main.jar"
 
 
-def application(name: str) -> Obj:
-    size = {"cores": 1, "memory": "512m"}
-    return {
-        "apiVersion": KUBEFLOW_APPLICATION.api_version,
-        "kind": KUBEFLOW_APPLICATION.kind_name,
-        "metadata": {"namespace": NAMESPACE, "name": name},
-        "spec": {
-            "type": "Scala",
-            "image": IMAGE,
-            "sparkVersion": "4.0.0",
-            "mainClass": MAIN_CLASS,
-            "mainApplicationFile": JAR,
-            "driver": size | {"serviceAccount": "spark"},
-            "executor": size | {"instances": 2},
-        },
-    }
-
-
 async def through_operator(client: Client, names: list[str]) -> float:
     """Seconds until all are SUBMITTED."""
     since = (await client.request("GET", KUBEFLOW_APPLICATION.path(NAMESPACE)))["metadata"]["resourceVersion"]
     waiting, started = set(names), time.monotonic()
-    creating = asyncio.gather(*(client.create(KUBEFLOW_APPLICATION, application(name)) for name in names))
+    creating = asyncio.gather(*(client.create(KUBEFLOW_APPLICATION, application(NAMESPACE, name)) for name in names))
     while waiting:
         async for event in client.watch(KUBEFLOW_APPLICATION, NAMESPACE, since):
             metadata, state = event["object"]["metadata"], dig(event, "object", "status", "applicationState")

@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from e2e.spark import apache_application, apache_reaches
 from e2e.support import create, eventually, federation, kubectl, pods, reaches, reread, spark_application
 from federation.api import resources
 from federation.api.marks import SYSTEM_NAMESPACE
@@ -144,7 +145,14 @@ async def test_its_rights_suffice_for_all_that_an_application_asks(member2, name
     assert status["driverInfo"]["webUIIngressAddress"] == f"http://ui.example.com/{namespace}/app"
     [driver] = await pods(member2, namespace, "driver")
     assert driver["spec"]["serviceAccountName"] == "spark"
+    apache = apache_application(namespace, "apache")
+    apache["metadata"]["finalizers"] = ["sparkapplications.spark.apache.org/finalizer"]
+    await apache_reaches(member2, await create(member2, apache), "ResourceReleased")
+
     await limit(member2, namespace, {"pods": "0"})
+    expiry = {"applicationTolerations": {"ttlAfterStopMillis": 0}}
+    await member2.patch(resources.APACHE_APPLICATION, namespace, "apache", {"spec": expiry})
+    await eventually(lambda: reread(member2, apache), lambda found: not found)
     for change in ({"suspend": True}, {"suspend": False}, {"timeToLiveSeconds": 0}):  # None of these needs room.
         await member2.patch(APPLICATION, namespace, "app", {"spec": change})
     await eventually(lambda: pods(member2, namespace), lambda found: not found)

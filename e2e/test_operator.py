@@ -8,7 +8,6 @@ from e2e.spark import apache_application
 from e2e.support import create, end_pod, eventually, pods, reaches, reread, spark_application
 from federation.api.objects import dig, key_of, owner_reference
 from federation.api.resources import (
-    APACHE_APPLICATION,
     CONFIG_MAP,
     EVENT,
     KUBEFLOW_APPLICATION,
@@ -176,18 +175,13 @@ async def test_an_account_may_be_applied_just_after_its_application(member1, nam
     assert (await reaches(member1, application, "COMPLETED"))["status"]["submissionAttempts"] == 1
 
 
-async def test_what_the_upstream_operators_left_is_no_obstacle(member1, namespace):
+async def test_what_the_kubeflow_operator_left_is_no_obstacle(member1, namespace):
     prometheus = {"jmxExporterJar": "/j.jar"}
     monitoring = {"exposeDriverMetrics": True, "exposeExecutorMetrics": False, "prometheus": prometheus}
     application = await create(member1, spark_application(namespace, monitoring=monitoring, suspend=True))
     theirs = {"namespace": namespace, "name": "app-prom-conf", "ownerReferences": [owner_reference(application)]}
     await member1.create(CONFIG_MAP, {"metadata": theirs})
     await edit(member1, application, suspend=False)
-
-    held = apache_application(namespace, "held")
-    held["metadata"]["finalizers"] = ["sparkapplications.spark.apache.org/finalizer"]
-    await member1.delete(APACHE_APPLICATION, await create(member1, held))
-    await gone(lambda: reread(member1, held))
     await reaches(member1, application, "COMPLETED")
 
 

@@ -17,7 +17,7 @@ from federation.spark.kubeflow.status import TERMINAL, state_of
 from federation.spark.lifecycle import Lifecycle
 from federation.spark.support import check
 
-_SAME_RUN = ("suspend", "timeToLiveSeconds")
+_SAME_RUN = ("suspend", "timeToLiveSeconds", "applicationTolerations")
 
 
 class Admission:

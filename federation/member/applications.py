@@ -166,7 +166,8 @@ class Applications:
                 options = {"preconditions": {"uid": pod.uid}} | ({"gracePeriodSeconds": 0} if force else {})
                 with suppress(NotFound, Conflict):
                     reply = await self._client.request("DELETE", POD.path(pod.namespace, pod.name), options)
-                    if is_terminating(reply):  # Otherwise it is gone, and the reply may be a Status.
+                    # Otherwise it is gone, and the reply is a Status, or has no version if another removal won.
+                    if is_terminating(reply) and "resourceVersion" in reply["metadata"]:
                         self._pods.store(reply)
 
     async def _resize(self, app: Obj, pod: Pod, patch: Obj) -> None:

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from federation.api.errors import Invalid
 from federation.api.objects import Obj, dig, digest, shorten
 from federation.api.quantity import parse_amounts
-from federation.spark.schema import mismatches
+from federation.spark.schema import shaped_as
 from federation.spark.settings import Settings
 
 Role: TypeAlias = Literal["driver", "executor"]
@@ -119,17 +119,13 @@ Translator: TypeAlias = Callable[[Obj, Obj, str], Application]
 
 
 def shaped(schema: Obj) -> Callable[[Translator], Translator]:
-    """Name the field when a translator trips over a wrong type. Files that no API server has seen can hold any."""
+    """The checks that both APIs' translators share."""
 
     def decorate(translate: Translator) -> Translator:
         @wraps(translate)
         def checked(metadata: Obj, spec: Obj, field: str) -> Application:
-            try:
+            with shaped_as(schema, spec, field):
                 application = translate(metadata, spec, field)
-            except (AttributeError, KeyError, TypeError):
-                for mismatch in mismatches(spec, schema, field):
-                    raise mismatch from None
-                raise
             if len(application.name) > 63:
                 raise Invalid("metadata.name", "is a label of the application's pods; keep it to 63 characters")
             return application

@@ -25,8 +25,18 @@ from federation.spark.schema import (
 _METADATA = OPEN | record(name=TEXT, labels=LABELS, annotations=LABELS)
 _NAMED = list_of(OPEN | record("name", name=TEXT))
 _ENV = list_of(OPEN | record("name", name=TEXT, value=TEXT))
+_MOUNTS = list_of(OPEN | record("name", "mountPath", name=TEXT, mountPath=TEXT))
+_PORTS = list_of(OPEN | record(name=TEXT))
 _CONTAINERS = list_of(
-    OPEN | record(name=TEXT, env=_ENV, volumeMounts=_NAMED, resources=OPEN | record(requests=OPEN, limits=OPEN))
+    OPEN
+    | record(
+        name=TEXT,
+        env=_ENV,
+        ports=_PORTS,
+        volumeMounts=_MOUNTS,
+        resources=OPEN | record(requests=OPEN, limits=OPEN),
+        securityContext=OPEN | record(capabilities=OPEN | record(add=TEXTS)),
+    )
 )
 _POD = OPEN | record(
     containers=_CONTAINERS, initContainers=_CONTAINERS, volumes=_NAMED, nodeSelector=LABELS, tolerations=OPENS
@@ -70,7 +80,7 @@ _ROLE = {
     "template": _TEMPLATE,
     "terminationGracePeriodSeconds": WHOLE,
     "tolerations": OPENS,
-    "volumeMounts": _NAMED,
+    "volumeMounts": _MOUNTS,
 }
 _EXPOSURE = {
     "ingressAnnotations": LABELS,
@@ -194,7 +204,7 @@ def _wholes(*names: str, **others: Obj) -> Obj:
 
 def _routes(kind: str) -> Obj:
     route = {f"{kind}Metadata": _METADATA, f"{kind}Spec": OPEN}
-    return list_of(record(serviceMetadata=_METADATA, serviceSpec=OPEN, **route))
+    return list_of(record(serviceMetadata=_METADATA, serviceSpec=OPEN | record(ports=_PORTS), **route))
 
 
 _NEVER = WHOLE | {"default": -1}

@@ -14,6 +14,8 @@ from federation.api.resources import Resource
 from federation.spark.application import Application
 from federation.spark.driver import Submission
 from federation.spark.observed import Pod
+from federation.spark.schema import shaped_as
+from federation.spark.support import check
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,7 @@ class Step:
 
 class Lifecycle(ABC):
     resource: ClassVar[Resource]
+    schema: ClassVar[Obj]
     name_label: ClassVar[str]
     attempt_label: ClassVar[str]
 
@@ -78,9 +81,14 @@ class Lifecycle(ABC):
     def step(self, app: Obj, pods: Sequence[Pod], now: float) -> Step:
         """`pods` are all that carry the application's name, an earlier attempt's or namesake's included."""
 
-    @abstractmethod
     def submission(self, app: Obj) -> Submission:
         """The present attempt's objects. Raises Invalid."""
+        with shaped_as(self.schema, app.get("spec") or {}, "spec"):
+            check(application := self.translate(app))
+            return self._build(app, application)
+
+    @abstractmethod
+    def _build(self, app: Obj, application: Application) -> Submission: ...
 
     @abstractmethod
     def submitted(self, app: Obj, driver: Pod, companions: Sequence[Obj], now: float) -> Step: ...

@@ -19,6 +19,8 @@ class Ending(NamedTuple):
 
 
 MISSING = Ending("deleted", "driver pod was not found")
+_SIGNALLED = (137, 143)
+"""The exit codes after SIGKILL and SIGTERM."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,8 +126,9 @@ def _ending(pod: Obj, role: str, ended: Obj | None, stopped_at: float | None, di
     if disruption or status.get("reason") == "Evicted":
         cause = (disruption or status).get("message") or "no reason given"
         return Ending("evicted", f"{role} pod was evicted: {cause}")
-    # Times are in whole seconds. A failure in the second of the deletion is most likely its effect.
-    if stopped_at is not None and (finished_at is None or seconds_of(finished_at) >= stopped_at):
+    # Times are in whole seconds, and a node's clock may be behind, so a death by signal is the deletion's too.
+    signalled = code in _SIGNALLED and dig(ended, "reason") != "OOMKilled"
+    if stopped_at is not None and (signalled or finished_at is None or seconds_of(finished_at) >= stopped_at):
         return Ending("deleted", f"{role} pod was deleted before it finished")
     if ended:
         return Ending("failed", f"{role} container failed with ExitCode: {code}, Reason: {ended.get('reason', '')}")

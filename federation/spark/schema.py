@@ -1,6 +1,7 @@
 """A short notation for OpenAPI schemas, and a check of data against them."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from federation.api.errors import Invalid
@@ -60,3 +61,14 @@ def mismatches(value: Any, schema: Obj, field: str) -> Iterator[Invalid]:
                 yield from mismatches(item, schema["additionalProperties"], f"{field}[{name}]")
             elif item is not None:
                 yield from mismatches(item, schema.get("properties", {}).get(name, {}), f"{field}.{name}")
+
+
+@contextmanager
+def shaped_as(schema: Obj, value: Obj, field: str) -> Iterator[None]:
+    """Name the field when code trips over a wrong type. Files, and CRDs that others installed, let any through."""
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError, ValueError):
+        for mismatch in mismatches(value, schema, field):
+            raise mismatch from None
+        raise

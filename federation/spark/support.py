@@ -91,7 +91,8 @@ def _memory_limit(app: Application) -> Iterator[Invalid]:
     main = spec["containers"][0]["resources"]
     if template.memory_limit == parse_quantity(main["requests"]["memory"]):
         return
-    sizes = [pod_resources({"containers": [each]}) for each in (*spec["containers"], *spec.get("initContainers", ()))]
+    containers = (*spec["containers"], *(spec.get("initContainers") or ()))
+    sizes = [pod_resources({"containers": [each]}) for each in containers]
     if all("cpu" in limits and limits["cpu"] == requests["cpu"] and "memory" in limits for requests, limits in sizes):
         cause = (
             "is applied by resizing each executor, which Kubernetes refuses while its CPU limit equals its request; "

@@ -195,3 +195,11 @@ def test_an_apache_failure_keeps_the_drivers_status(status, state):
 def test_without_a_minimum_a_started_apache_application_is_healthy():
     world = tolerating(instanceConfig={"initExecutors": 1, "maxExecutors": 4}).driver(started=True, ready=True)
     assert world.executors(range(1)).states[-1] == "RunningHealthy"
+
+
+@pytest.mark.parametrize(("code", "state"), [(143, "SUSPENDED"), (1, "FAILED")])
+def test_a_suspension_is_no_failure_on_a_node_whose_clock_is_behind(code, state):
+    world = started().edit(suspend=True)
+    world.step()
+    world.pods = [seen("driver", exited(code, "Error"), world.created[-1], deletionTimestamp="2026-01-01T00:00:03Z")]
+    assert world.settle().states[-1] == state

@@ -1,5 +1,6 @@
 import json
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -199,3 +200,34 @@ def test_metrics_have_the_kubeflow_operators_names(bean, attribute, name, labels
     assert filled(rule["name"]).lower().replace(".", "_") == f"spark_{name}"
     found = {label: filled(text) for label, text in rule["labels"].items()}
     assert found == {"app_namespace": "team", "app_id": "app", **labels}
+
+
+def spoilt(value):
+    """Copies of a value, each with one part left out or of another type."""
+    yield from (None, 5, "x", [5], {"a": 5})
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield {name: kept for name, kept in value.items() if name != key}
+            yield from (value | {key: wrong} for wrong in spoilt(each))
+    elif isinstance(value, list):
+        for index, each in enumerate(value):
+            yield from ([*value[:index], wrong, *value[index + 1 :]] for wrong in spoilt(each))
+
+
+def test_no_template_is_too_malformed_for_a_message():
+    container = {
+        "name": "main",
+        "env": [{"name": "A", "value": "1"}],
+        "ports": [{"name": "a", "containerPort": 1}],
+        "resources": {"limits": {"cpu": "2"}},
+        "securityContext": {"capabilities": {"add": ["NET_RAW"]}},
+        "volumeMounts": [{"name": "spark-local-dir-1", "mountPath": "/a"}],
+    }
+    spec = {"containers": [container], "initContainers": [{"name": "i"}], "volumes": [{"name": "spark-local-dir-1"}]}
+    accepted = 0
+    for template in spoilt({"metadata": {"labels": {"a": "b"}}, "spec": spec | {"nodeSelector": {"a": "b"}}}):
+        own, theirs = {"template": template, "memoryLimit": "3g"}, {"podTemplateSpec": template}
+        for app in (kubeflow(driver=own, executor=own), apache(driverSpec=theirs, executorSpec=theirs)):
+            with suppress(Invalid):
+                accepted += bool(built(app))
+    assert accepted

@@ -26,11 +26,11 @@ from federation.spark.apache.status import (
 )
 from federation.spark.apache.translate import translate
 from federation.spark.application import Application
+from federation.spark.crds import APACHE_SPEC
 from federation.spark.driver import Companion, Identity, Submission, build
 from federation.spark.lifecycle import Event, Lifecycle, Step, expiry, removal, wind_down
 from federation.spark.observed import MISSING, Pod
 from federation.spark.sizing import DYNAMIC
-from federation.spark.support import check
 
 _MESSAGES = {
     State.SUBMITTED: "The application has been submitted.",
@@ -61,6 +61,7 @@ _ENDINGS = {"succeeded": State.SUCCEEDED, "evicted": State.DRIVER_EVICTED}
 
 class ApacheLifecycle(Lifecycle):
     resource = APACHE_APPLICATION
+    schema = APACHE_SPEC
     name_label = NAME_LABEL
     attempt_label = f"{DOMAIN}/attempt"
 
@@ -96,9 +97,7 @@ class ApacheLifecycle(Lifecycle):
             return _follow(app, driver, executors, now)
         return _stop(app, pods, now) if state in STOPPING else _rest(app, pods, now)
 
-    def submission(self, app: Obj) -> Submission:
-        application = self.translate(app)
-        check(application)
+    def _build(self, app: Obj, application: Application) -> Submission:
         settings = application.settings
         prefix = shorten(f"{application.name}-{_attempt_number(app)}", 46)
         labels = {
@@ -118,7 +117,7 @@ class ApacheLifecycle(Lifecycle):
         submission = build(application, identity, self.options.default_service_account)
 
         pod = submission.pod["spec"]
-        for group in pod.keys() & {"containers", "initContainers"}:
+        for group in filter(pod.get, ("containers", "initContainers")):
             pod[group] = [_without_escalation(container) for container in pod[group]]
         submission.companions[:0] = exposure(application, app["spec"], submission.pod["metadata"]["labels"])
         _check_names(submission.companions)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from federation.api.objects import Obj, dig, digest, is_terminating, seconds_of, timestamp
 from federation.api.resources import KUBEFLOW_APPLICATION
 from federation.spark.application import ROLES, Application
+from federation.spark.crds import KUBEFLOW_SPEC
 from federation.spark.driver import Identity, Submission, build
 from federation.spark.kubeflow.exposure import exposure, ui_info
 from federation.spark.kubeflow.status import (
@@ -23,7 +24,6 @@ from federation.spark.kubeflow.status import (
 from federation.spark.kubeflow.translate import translate
 from federation.spark.lifecycle import Event, Lifecycle, Step, expiry, removal, wind_down
 from federation.spark.observed import MISSING, Ending, Pod
-from federation.spark.support import check
 
 LIVE_EXECUTORS, ENDED_EXECUTORS = 1000, 100
 """How many of each the status lists."""
@@ -49,6 +49,7 @@ _PRECISION = 1
 
 class KubeflowLifecycle(Lifecycle):
     resource = KUBEFLOW_APPLICATION
+    schema = KUBEFLOW_SPEC
     name_label = NAME_LABEL
     attempt_label = SUBMISSION_LABEL
 
@@ -99,9 +100,8 @@ class KubeflowLifecycle(Lifecycle):
             return removal(pods)
         return Step(submit=True) if self.submitting(app) else _afresh(app, State.PENDING_RERUN)
 
-    def submission(self, app: Obj) -> Submission:
-        application, attempt = self.translate(app), self.attempt(app)
-        check(application)
+    def _build(self, app: Obj, application: Application) -> Submission:
+        attempt = self.attempt(app)
         labels = {
             NAME_LABEL: application.name,
             SUBMISSION_LABEL: attempt,
