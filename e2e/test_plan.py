@@ -107,7 +107,8 @@ async def test_an_edit_moves_and_restarts_what_the_plan_says(fleet, hub, member1
     rerun["spec"]["arguments"] = ["again"]
     edits = [*(policy(each, "member2") for each in (running, done, web)), rerun, job]
     thorough, pasted = await plan(fleet, *edits), await preview("---\n".join(map(dump_yaml, edits)), hub)
-    assert pasted["workloads"] == thorough["workloads"]
+    for one, other in zip(pasted["workloads"], thorough["workloads"], strict=True):
+        assert [key for key in one if one[key] != other[key]] == [], one["name"]
     assert pasted["source"] == "status"
     assert "published status alone" in pasted["notes"][0]
     predicted = by_name(thorough)
@@ -130,6 +131,13 @@ async def test_the_hub_checks_what_cannot_be_checked_offline(fleet, namespace):
     web["spec"]["replica"] = 3
     [finding] = (await plan(fleet, policy(web), web, check=False))["findings"]
     assert (finding["field"], finding["message"]) == ("spec.replica", "unknown field")
+
+
+async def test_a_preview_runs_no_pasted_script(fleet, hub):
+    spec = {"target": {"apiVersion": "v1", "kind": "Pod"}, "customizations": {"retention": {"luaScript": "error()"}}}
+    script = manifest("config.karmada.io/v1alpha1", "ResourceInterpreterCustomization", "", "pasted", spec=spec)
+    [finding] = (await preview(dump_yaml(script), hub))["findings"]
+    assert finding["message"].startswith("a preview runs no pasted scripts")
 
 
 async def test_an_author_with_few_rights_gets_a_plan_that_says_so(fleet, hub, namespace):

@@ -62,7 +62,7 @@ def _rehearse(draft: Draft, hub: Snapshot, admitted: Mapping[Ref, Obj], live: bo
 
 
 def _touched(draft: Draft, hub: Snapshot) -> dict[Ref, None]:
-    """The hub's workloads that the draft can affect, and then its own."""
+    """The hub's workloads that the draft can affect, oldest first, and then its own."""
     policies, stirs = reach(draft, hub)
     selectors = defaultdict(list)
     for policy in policies:
@@ -78,6 +78,7 @@ def _touched(draft: Draft, hub: Snapshot) -> dict[Ref, None]:
             or (stirs(ref) and (ref in hub.bindings or hub.policies.matching(workload)))
         )
     ]
+    existing.sort(key=lambda ref: (str(hub.objects[ref]["metadata"].get("creationTimestamp")), ref))
     return dict.fromkeys([*existing, *(ref for ref in draft.entries if ref.kind not in MODELS)])
 
 
