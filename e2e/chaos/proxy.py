@@ -4,7 +4,8 @@ import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 
 from e2e.support import eventually
-from federation.api.cluster import Cluster
+from federation.api.cluster import READY, Cluster
+from federation.api.model import find_condition
 from federation.api.resources import CLUSTER
 
 
@@ -16,7 +17,6 @@ class Proxy:
         self._flowing, self._refusing = asyncio.Event(), False
         self._flowing.set()
         self._writers, self._connections = set(), set()
-        self.used = False
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
@@ -53,7 +53,7 @@ class Proxy:
             writer.transport.abort()
 
     async def _serve(self, reader, writer):
-        self.used, writers = True, {writer}
+        writers = {writer}
         self._connections.add(task := asyncio.current_task())
         with suppress(OSError):
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._port)
@@ -84,7 +84,7 @@ async def proxied(fleet, *names):
         try:
             for name, proxy in proxies.items():
                 await fleet.register(name, proxy.endpoint)
-            await eventually(lambda: all(proxy.used for proxy in proxies.values()))
+                await readiness(fleet.hub.client, name, True)
             yield proxies
         finally:
             for name in names:
@@ -94,6 +94,12 @@ async def proxied(fleet, *names):
 
 
 async def readiness(hub, name, ready):
-    """Wait until a member's Cluster is Ready, or is not, and return it."""
-    found = await eventually(lambda: hub.get(CLUSTER, "", name), lambda obj: Cluster.parse(obj).ready is ready)
-    return Cluster.parse(found)
+    """Wait until a member's Cluster is Ready at its present endpoint, or is not Ready, and return it."""
+
+    async def cluster():
+        return Cluster.parse(await hub.get(CLUSTER, "", name))
+
+    def is_current(found):
+        return find_condition(found.status.conditions, READY).observed_generation == found.metadata.generation
+
+    return await eventually(cluster, lambda found: found.ready and is_current(found) if ready else not found.ready)
