@@ -27,6 +27,7 @@ TEMPLATE_GENERATION = "resourcetemplate.karmada.io/generation"
 
 # On bindings.
 SERVER = f"{DOMAIN}/server"
+"""Also on Clusters."""
 COPIES_FINALIZER = f"{DOMAIN}/copies"
 """Also on Clusters."""
 

@@ -74,7 +74,8 @@ class Informer(Generic[T]):
         `on_change` hears of it now, and not again from the watch.
         """
         # A reply that the watch has passed may be of an object that has since been deleted.
-        if _version(obj) > self._position:
+        # So is one with no version, which a deletion gets when another has just finished the job.
+        if "resourceVersion" in obj["metadata"] and _version(obj) > self._position:
             self._update(obj)
             if self._written_while_listing is not None:
                 self._written_while_listing.add(key_of(obj))

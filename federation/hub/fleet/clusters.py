@@ -50,9 +50,11 @@ class Clusters:
         if not leaving or (remaining and finalizers != cluster.metadata.finalizers):
             finalizers.append(marks.COPIES_FINALIZER)
         taints = tainted(cluster, self.policies.items.values(), time.time())
+        reader, was = self._fleet.reader_of(member), cluster.metadata.annotations.get(marks.SERVER)
         with suppress(NotFound):
-            if (taints, set(finalizers)) != (cluster.spec.taints, set(cluster.metadata.finalizers)):
-                metadata = {"resourceVersion": cluster.metadata.resource_version, "finalizers": finalizers}
+            if (taints, set(finalizers), reader) != (cluster.spec.taints, set(cluster.metadata.finalizers), was):
+                version, annotations = cluster.metadata.resource_version, {marks.SERVER: reader}
+                metadata = {"resourceVersion": version, "finalizers": finalizers, "annotations": annotations}
                 patch = {"metadata": metadata, "spec": {"taints": [taint.dump() for taint in taints] or None}}
                 self._fleet.informer.store(await self._hub.patch(CLUSTER, "", name, patch))
             elif (status := self._status(member, remaining)) != cluster.status:

@@ -116,6 +116,11 @@ class Fleet:
     def reachable(self) -> dict[str, Client]:
         return {name: member.link.client for name, member in self.members.items() if not member.unusable}
 
+    def reader_of(self, member: Member) -> str:
+        """The API server whose hub has read a member's copies. After a restore it is another, until this one has."""
+        read = member.link.answering and all(map(member.knows, self._around.versions))
+        return self._server if read else member.cluster.metadata.annotations.get(marks.SERVER, self._server)
+
     def pace(self, ref: Ref, name: str) -> str:
         """Why a workload cannot be evicted from a member yet, or ""."""
         down = sum(bool(member.link.trouble) for member in self.members.values())
@@ -163,7 +168,14 @@ class Fleet:
         name, cluster, kinds = member.name, member.cluster, self._around.versions
         served = [member.serves(version, kind.name) for kind, version in kinds.items()]
         new = _Standing(
-            (cluster.spec, cluster.metadata.labels, cluster.ready, member.unusable, served),
+            (
+                cluster.spec,
+                cluster.metadata.labels,
+                cluster.metadata.annotations,
+                cluster.ready,
+                member.unusable,
+                served,
+            ),
             (
                 member.listings,
                 member.link.answering,

@@ -17,7 +17,8 @@ def advance(scheduling: Scheduling) -> None:
     subject = scheduling.subject
     runs.open_record(subject)
     runs.adopt(subject)
-    runs.observe(subject)
+    if not runs.awaits_members(subject, scheduling.clusters.values()):
+        runs.observe(subject)
     settle(subject)
     if has_terms(subject.binding):
         _name_dependencies(subject)

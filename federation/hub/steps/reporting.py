@@ -14,7 +14,7 @@ from federation.interpret.interpreter import Report
 
 STAYS_ON_HUB = "StaysOnHub"
 _NAMED_MEMBERS = 3
-_ALARMING = {"Invalid", STAYS_ON_HUB, "AlreadyStarted", "WaitingToMove", "Conflict", "CopyLost"}
+_ALARMING = {"Invalid", STAYS_ON_HUB, "AlreadyStarted", "AwaitingMember", "WaitingToMove", "Conflict", "CopyLost"}
 
 
 def summarise(subject: Subject) -> None:
