@@ -20,7 +20,7 @@ from federation.api.policy import Policy
 from federation.api.quantity import MIB, UNIT, parse_amounts
 from federation.placement.observed import NodeFacts, Pod
 from federation.placement.request import Request, Sharing
-from federation.placement.scheduler import Scheduler
+from federation.placement.scheduler import OFFER_SECONDS, Scheduler
 from federation.placement.size import size_of
 from federation.policy.match import Policies
 
@@ -68,7 +68,7 @@ class Fleet:
     def __init__(self, members: int, nodes: int, busy_cpus: tuple[int, int]) -> None:
         self.rng, self.woken = Random(0), list[Ref]()
         self._due: list[Callable[[], None]] = []
-        self.scheduler = Scheduler(self.woken.append, lambda seconds, action: seconds < 5 and self._due.append(action))
+        self.scheduler = Scheduler(self.woken.append, self._later)
         self.pods: list[tuple[str, Pod]] = []
         for name in (f"member{number}" for number in range(members)):
             self.scheduler.set_member(cluster(name))
@@ -80,6 +80,11 @@ class Fleet:
                     self.pods.append((name, Pod("others", node, size)))
                     ledger.change_pod(None, self.pods[-1][1])
             ledger.nodes.settle()
+
+    def _later(self, seconds: float, action: Callable[[], None]) -> None:
+        """Only reviews of the queue fall due. Nothing lapses."""
+        if seconds < OFFER_SECONDS:
+            self._due.append(action)
 
     def submit(self, request: Request) -> bool:
         """What the hub does: ask, and hold what it has stored."""

@@ -49,6 +49,8 @@ class Lane:
     key: Hashable
     waiters: list[Waiter] = field(default_factory=list)
     watches: "dict[str, Watch]" = field(default_factory=dict)
+    hopeless: bool = False
+    """Whether its waiters were last told that no workload's end would help."""
 
 
 @dataclass(eq=False, slots=True)

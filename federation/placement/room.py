@@ -147,9 +147,7 @@ class Room:
             if not nodes.holds(size, count, self._overlay):
                 return self._lacks(pods, total, _counted(component, count), (nodes.count, size), count)
         if len(pods) > 1 and (left_out := _left_out(nodes, pods, {n: dict(f) for n, f in self._overlay.items()})):
-            if ever := _left_out(nodes, pods, nodes.emptied()):
-                return Misfit(f"even empty nodes cannot hold {ever}", Lack.EVER)
-            return self.until_change(f"waiting for room for {left_out}", Lack.ROOM)
+            return _never_together(nodes, pods) or self.until_change(f"waiting for room for {left_out}", Lack.ROOM)
         return None
 
     def _lacks(self, pods: Pods, total: Amounts, what: str, gauge: Gauge, needed: int) -> Misfit:
@@ -162,7 +160,7 @@ class Room:
             if amount > (whole := nodes.whole.get(resource, 0)):
                 text = f"needs {in_words(resource, amount)} in all, the nodes have {figure(resource, whole)}"
                 return Misfit(text, Lack.EVER)
-        return Misfit(f"waiting for room for {what}", Lack.ROOM, gauge, needed)
+        return _never_together(nodes, pods) or Misfit(f"waiting for room for {what}", Lack.ROOM, gauge, needed)
 
     def _quotas(self) -> dict[str, Quota]:
         return self._ledger.quotas.get(self._namespace) or {}
@@ -213,6 +211,15 @@ def _left_out(nodes: Nodes, pods: Pods, overlay: Overlay) -> str:
         if index + 1 < len(pods):
             nodes.seat(size, count, overlay)
     return ""
+
+
+def _never_together(nodes: Nodes, pods: Pods) -> Misfit | None:
+    """Why components that each fit on empty nodes do not fit there side by side. Only a tight case is played out."""
+    for index, (_, size, count) in enumerate(pods[1:], 1):
+        if count + sum(n * other.displaces(size) for _, other, n in pods[:index]) > nodes.ceiling(size):
+            left_out = _left_out(nodes, pods, nodes.emptied())
+            return Misfit(f"even empty nodes cannot hold {left_out}", Lack.EVER) if left_out else None
+    return None
 
 
 def _unseatable(nodes: Nodes, component: Component, size: Size) -> str:

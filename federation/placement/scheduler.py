@@ -51,7 +51,7 @@ class _Offer:
 
 class Scheduler:
     def __init__(self, wake: Callable[[Ref], None], later: Later | None = None) -> None:
-        """`wake` asks for another `place` of a waiting workload, for which there is now room.
+        """`wake` asks for another `place` of a waiting workload: there is room now, or its reason has changed.
 
         `later` is the event loop's `call_later`. Without it nothing lapses, and each change is acted on at once.
         """
@@ -157,6 +157,7 @@ class Scheduler:
             self._fairness.queued(waiter)
             if waiter.lane.waiters[0] is waiter:
                 self._queue.watch_only(waiter.lane, verdict.obstacles)
+                waiter.lane.hopeless = not waiter.lane.watches
             trial = verdict.choice.trial
             return with_split_hint(verdict.decision, trial) if trial.misfits else verdict.decision
 
@@ -288,18 +289,27 @@ class Scheduler:
             if allowed and request.needs_every_member and (misfit is None or misfit.lack is Lack.EVER):
                 return True  # It need not wait for that member any more.
             self._queue.watch(lane, topic, misfit)
+        self._wake_if_outlook_changed(lane)
         return False
 
     def _offer(self, waiter: Waiter) -> bool:
         verdict, ref = self._decide(waiter), waiter.request.ref
         if verdict.decision.targets is None:
             self._queue.watch_only(waiter.lane, verdict.obstacles)
+            self._wake_if_outlook_changed(waiter.lane)
             return False
         self._withdraw(ref)
         self.after(OFFER_SECONDS, partial(self._expire, self._admit(waiter, verdict)))
         self._settle()
         self._wake(ref)
         return True
+
+    def _wake_if_outlook_changed(self, lane: Lane) -> None:
+        """So that no binding says that a workload can never fit when it only waits, or the other way round."""
+        if lane.hopeless == bool(lane.watches):
+            lane.hopeless = not lane.watches
+            for waiter in lane.waiters:
+                self._wake(waiter.request.ref)
 
     def _expire(self, offer: _Offer) -> None:
         ref = offer.waiter.request.ref

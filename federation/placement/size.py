@@ -36,6 +36,10 @@ class Size:
             not self.node_affinity or any(_matches(term, name, labels) for term in self.node_affinity)
         )
 
+    def displaces(self, other: "Size") -> int:
+        """The most pods of another size that one of these keeps off a node."""
+        return max([-(-self.requests.get(resource, 0) // amount) for resource, amount in other.requests.items()])
+
     def times_in(self, free: Amounts) -> int:
         """How many such pods that much room holds."""
         times = free.get("pods", 0) // UNIT

@@ -41,6 +41,12 @@ def test_what_can_never_fit_says_why(nodes, workload, why):
     assert why in decision.message
 
 
+def test_what_can_never_fit_is_not_called_queued_while_the_member_is_busy():
+    world = World(member=[4, 4])
+    world.run("member", "node0", cpu=4)
+    assert world.place(app(executors=2, cpu=3, driver=2)).reason == "NoClusterFit"
+
+
 def test_components_go_to_the_nodes_that_suit_them():
     special = node(16, {"disk": "ssd"}, TAINTED, **{GPU: 2})
     executor = {"needs": {GPU: 1}, "node_selector": {"disk": "ssd"}, "tolerations": [{"operator": "Exists"}]}

@@ -102,12 +102,13 @@ class Simulation:
         self.quota, self.cap = rng.choice([12, 24, 999]), rng.choice([30, 999])
         self.world.quota("a", {"cpu": self.quota})
         self.world.scheduler.set_cap(NAMESPACE, "budget", pod_limits({"cpu": self.cap}))
-        self.waiting, self.placed, self.pods = {}, {}, {}
+        self.waiting, self.placed, self.pods, self.told = {}, {}, {}, {}
         self.free = {name: {f"node{n}": cpu for n, cpu in enumerate(sizes)} for name, sizes in self.nodes.items()}
 
     def ask(self, request):
         decision, name = self.world.place(request), request.ref.name
         self.waiting.pop(name, None)
+        self.told[name] = decision.reason
         if decision.targets is None:
             self.waiting[name] = request
             return decision
@@ -123,7 +124,8 @@ class Simulation:
     def answer_wakes(self):
         while woken := self.world.wakes(after=0):
             for name in woken:
-                assert self.ask(self.waiting[name]).targets, "it was woken for nothing"
+                told = self.told[name]
+                assert self.ask(self.waiting[name]).reason != told, "it was woken for nothing"
 
     def needs(self, name):
         """The member, component and CPUs of each of a placed application's pods."""

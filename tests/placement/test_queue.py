@@ -154,6 +154,16 @@ def test_a_new_node_or_member_wakes_one_that_could_never_fit():
     assert world.wakes() == ["wider"]
 
 
+def test_a_waiter_is_told_when_it_turns_from_hopeless_to_queued_and_back():
+    world, request = World(a=[4]), job("wide", 8)
+    world.run("a", "big")
+    assert world.place(request).reason == "NoClusterFit"
+    for facts, reason in ((node(8), "Queued"), (None, "NoClusterFit")):
+        world.ledger("a").set_node("big", facts)
+        assert world.wakes() == ["wide"]
+        assert world.place(request).reason == reason
+
+
 def test_a_split_wakes_when_the_members_together_have_room():
     world = World(a=[8], b=[8])
     busy = [world.run(name, "node0", cpu=3) for name in "ab"]
