@@ -1,6 +1,6 @@
 import pytest
 
-from e2e.support import policy
+from e2e.support import eventually, policy
 from e2e.workloads import (
     SHARED_EQUALLY,
     applied,
@@ -14,6 +14,7 @@ from e2e.workloads import (
     says,
     seen,
 )
+from federation.api.resources import EVENT
 
 SCRIPTS = {
     "replicaResource": "function GetReplicas(o) return o.spec.size, {resourceRequest = {cpu = '10m'}} end",
@@ -72,6 +73,12 @@ async def test_scripts_take_effect_on_a_running_hub(customize, hub, member1, mem
 
     await edit(member1, workload, spec={"address": "mine", "size": 9})
     await seen(member1, workload, lambda found: found["spec"] == {"address": "mine", "size": 2})
+
+
+async def test_a_script_that_does_not_load_is_reported_on_its_customization(customize, hub, namespace):
+    await customize(retention="function Retain(o)\nreturn o\nned")
+    [event] = await eventually(lambda: hub.list(EVENT, "default", fieldSelector=f"involvedObject.name={namespace}"))
+    assert "retention, line 3: 'end' expected" in event["message"]
 
 
 async def test_a_bad_script_fails_only_its_own_workloads(customize, hub, member1, namespace):

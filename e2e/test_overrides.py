@@ -3,7 +3,20 @@ import json
 import pytest
 
 from e2e.support import policy, spark_application
-from e2e.workloads import applied, bound, config_map, create, delete, deployment, edit, find, override, says, seen
+from e2e.workloads import (
+    applied,
+    bound,
+    config_map,
+    create,
+    delete,
+    deployment,
+    edit,
+    find,
+    manifest,
+    override,
+    says,
+    seen,
+)
 
 pytestmark = pytest.mark.usefixtures("hub_controller")
 
@@ -60,6 +73,20 @@ async def test_documents_inside_a_config_map(hub, member1, namespace):
     )
     await create(hub, change, policy(settings, "member1", dependentOverrides=["change"]), settings)
     assert (await seen(member1, settings))["data"] == {"json": '{"db":"local"}', "yaml": "db: local\n"}
+
+
+async def test_a_namespace_that_a_policy_selects_has_its_labels_and_overrides(hub, member1, namespace):
+    space = await create(hub, manifest("v1", "Namespace", "", f"{namespace}-mesh", {"injection": "on"}))
+    name = space["metadata"]["name"]
+    await create(hub, policy(settings := config_map(name), "member1"), settings)
+    await seen(member1, settings)
+
+    change = override(space, labelsOverrider=[{"operator": "add", "value": {"network": "one"}}])
+    wide = [each | {"kind": f"Cluster{each['kind']}", "metadata": {"name": name}} for each in (change, policy(space))]
+    await create(hub, *wide)
+    wanted = {"injection": "on", "network": "one"}
+    await seen(member1, space, lambda found: wanted.items() <= found["metadata"]["labels"].items())
+    await delete(hub, *wide, settings)
 
 
 async def test_sparks_images(fleet, hub, member1, namespace):

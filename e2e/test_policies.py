@@ -52,6 +52,18 @@ async def test_a_higher_policy_takes_over_only_with_preemption(hub, member1, mem
     await gone(member1, settings)
 
 
+async def test_a_policy_exported_from_karmada_can_be_deleted(hub, member1, member2, namespace):
+    settings = config_map(namespace)
+    exported = named("exported", policy(settings, "member1", priority=1))
+    exported["metadata"]["finalizers"] = ["karmada.io/propagation-policy-controller", "example.com/other"]
+    await create(hub, exported, policy(settings, "member2"), settings)
+    await seen(member1, settings)
+    await delete(hub, exported)
+    await seen(member2, settings)
+    await seen(hub, exported, lambda found: found["metadata"]["finalizers"] == ["example.com/other"])
+    await edit(hub, exported, metadata={"finalizers": None})
+
+
 async def test_an_existing_workload_is_left_alone_until_it_is_adopted_in_place(hub, member1, namespace):
     web = deployment(namespace)
     await create(member1, web)

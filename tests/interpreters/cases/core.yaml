@@ -159,3 +159,18 @@ cases:
   status: {anything: 1}
   health: Healthy
   aggregate: null
+---
+workload:
+  apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]
+cases:
+- it: has the hub's rules
+  observed: {rules: [{apiGroups: [""], resources: [secrets], verbs: [get]}]}
+  portable: {}
+  retain: {}
+- it: has the member's rules if it is aggregated
+  with: {aggregationRule: {clusterRoleSelectors: [{matchLabels: {part: a}}]}}
+  observed: {rules: [{apiGroups: [""], resources: [secrets], verbs: [get]}]}
+  portable: {rules: null}
+  retain: {rules: [{apiGroups: [""], resources: [secrets], verbs: [get]}]}
