@@ -16,7 +16,7 @@ from federation.placement.choice import Choice, with_split_hint
 from federation.placement.fairness import Fairness
 from federation.placement.fleet import Fleet
 from federation.placement.holdings import Holding, Holdings
-from federation.placement.ledger import Change, Ledger, Totals
+from federation.placement.ledger import Change, Ledger
 from federation.placement.members import Member, shortlists
 from federation.placement.observed import NodeFacts, PodReader, Quota, container_defaults
 from federation.placement.queue import Lane, Queue, Waiter, namespace_topic
@@ -117,9 +117,6 @@ class Scheduler:
                         ledger.set_quota(*key_of(obj), Quota.of(obj))
                     case "LimitRange":
                         ledger.set_defaults(*key_of(obj), container_defaults(obj))
-
-    def totals(self, name: str) -> Totals:
-        return self.ledger(name).totals()
 
     # Quotas across the fleet.
 

@@ -142,7 +142,7 @@ class World:
         self.scheduler.forget(request.ref)
 
     def reserved(self, member):
-        return float(format_amounts(self.scheduler.totals(member).reserved).get("cpu", 0))
+        return float(format_amounts(self.ledger(member).totals().reserved).get("cpu", 0))
 
     def wakes(self, after=1):
         """Let time pass, and give the names of those who were woken since the last call."""
