@@ -13,8 +13,8 @@ from e2e.chaos.applications import FAILING_OVER, job, spark
 from e2e.chaos.proxy import proxied, readiness
 from e2e.chaos.watching import FIRST_THEN_SECOND
 from e2e.placing import cluster_with, placed, shares, waits
-from e2e.support import create, eventually, federation, policy, reaches
-from e2e.workloads import applied, bound, delete, deployment, edit, find, gone, manifest, says, seen
+from e2e.support import eventually, federation, policy, reaches
+from e2e.workloads import applied, bound, create, delete, deployment, edit, find, gone, manifest, says, seen
 from federation.api import marks
 from federation.api.objects import dig
 from federation.api.resources import BINDING, CLUSTER, EVENT, REBALANCER, SECRET, TAINT_POLICY
@@ -63,6 +63,20 @@ async def test_an_outage(watch, fleet, hub, member1, member2, namespace):
         await turn()
         await gone(member1, workload)
 
+    async def a_schedule_moves_only_afterwards():
+        spec = {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": job(namespace)["spec"]}}
+        workload = manifest("batch/v1", "CronJob", namespace, "schedule", spec=spec)
+        await create(hub, policy(workload, "member1"), workload)
+        await seen(member1, workload)
+        await turn()
+        await readiness(hub, "member1", False)  # Until then, the hub may take it to be answering.
+        await edit(hub, policy(workload), spec=policy(workload, "member2")["spec"])
+        assert "may still be running in member1" in await waits(hub, workload, "WaitingToMove")
+        assert not await find(member2, workload)
+        await turn()
+        await seen(member2, workload)
+        assert not await find(member1, workload)
+
     async def a_deletion_is_made_up_for():
         workload = await watch.start("deleted")
         binding = await bound(hub, workload)
@@ -108,6 +122,7 @@ async def test_an_outage(watch, fleet, hub, member1, member2, namespace):
         a_success_behind_the_outage_cancels_the_move,
         an_accepted_overlap_ends_with_the_outage,
         a_service_moves,
+        a_schedule_moves_only_afterwards,
         a_deletion_is_made_up_for,
         the_other_member_carries_on,
         a_taint_policy_follows_the_members_health,
@@ -208,6 +223,9 @@ async def broken_member(stack, hub, name, code):
 async def test_broken_members_stop_evictions_and_nothing_else(watch, fleet, hub, member1, member2, namespace):
     taint = {"key": "example.com/maintenance", "effect": "NoExecute"}
     web = await service(hub, namespace)
+    secret = manifest("v1", "Secret", namespace, "password", stringData={"password": "open-sesame"})
+    await create(hub, policy(secret, "member2"), secret)
+    secrets = ["open-sesame", (await seen(member2, secret))["data"]["password"]]
     async with cluster_with(hub, "member1", taints=None):
         async with AsyncExitStack() as stack:
             tokens = await asyncio.gather(*(broken_member(stack, hub, f"m{code}", code) for code in (401, 429, 500)))
@@ -220,5 +238,6 @@ async def test_broken_members_stop_evictions_and_nothing_else(watch, fleet, hub,
                 public = await reply.text() + fleet.hub_controller.log.read_text()
             public += str([await hub.list(resource) for resource in (CLUSTER, BINDING, EVENT)])
             assert "m401" in public
-            assert not [token for token in (*tokens, *(m.token for m in fleet.planes.values())) if token in public]
+            secrets += *tokens, *(plane.token for plane in fleet.planes.values())
+            assert not [each for each in secrets if each in public]
         await seen(member2, web)

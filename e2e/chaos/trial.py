@@ -155,12 +155,12 @@ class Trial:
         while True:
             member, mark = await self._ended.get()
             application, client = self._applications.get(mark), self._fleet.members[member].client
-            # Until a Job's controller has counted a pod, deleting the Job deletes the only record of it.
-            if application and application.workload["kind"] != "Job" and random.random() < 0.3:
+            if application and random.random() < 0.3:
+                resource = resource_of(application.workload)
                 with suppress(KubeError):
-                    copy = await client.get(KUBEFLOW_APPLICATION, *key_of(application.workload))
+                    copy = await client.get(resource, *key_of(application.workload))
                     if annotations_of(copy)[MARK] == mark:
-                        await client.delete(KUBEFLOW_APPLICATION, copy)
+                        await client.delete(resource, copy)
                         self._meddling["tidy"] += 1
 
     def _recent(self, random):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from federation.api import marks
-from federation.api.binding import FULLY_APPLIED, Binding
+from federation.api.binding import FULLY_APPLIED, Binding, binding_resource
 from federation.api.model import Metadata, set_condition
 from federation.api.objects import Obj, Ref, is_terminating
 from federation.api.resources import NAMESPACE
@@ -18,7 +18,7 @@ from federation.hub.steps.subject import View
 from federation.hub.steps.teardown import tear_down
 from federation.hub.workloads import Workloads
 from federation.kube.client import Client
-from federation.kube.errors import Conflict, NotFound
+from federation.kube.errors import Conflict, Forbidden, NotFound
 
 
 class Unsettled(Conflict):
@@ -41,9 +41,13 @@ class Owners:
 
     def __init__(self, hub: Client, server: str, workloads: Workloads, bindings: Bindings, fleet: Fleet) -> None:
         self._hub, self._server, self._workloads, self._bindings, self._fleet = hub, server, workloads, bindings, fleet
+        self._successors: dict[Ref, Binding] = {}
+        """What replaces a deleted binding. Between the two writes it is the only record, so it outlasts a failure."""
 
     async def sort_out(self, ref: Ref, workload: Obj | None, view: Callable[[str], View]) -> Ownership:
         found, uid = Ownership(), workload["metadata"]["uid"] if workload else None
+        if ref in self._successors:
+            await self._replace(ref)
         bindings = [(stored, stored.open()) for stored in self._bindings.of(ref)]
         for stored, binding in sorted(bindings, key=lambda pair: pair[1].spec.resource.uid != uid):
             terminating, own = binding.metadata.deletion_timestamp, binding.spec.resource.uid == uid
@@ -82,19 +86,32 @@ class Owners:
         namespace = binding.metadata.namespace
         if workload and namespace and is_terminating(await self._hub.get(NAMESPACE, "", namespace)):
             return binding  # The workload's turn will come.
-        await self._release(binding)
         if workload and not is_idle(binding):
-            old = binding.metadata
-            binding.metadata = Metadata(
+            old, successor = binding.metadata, binding.model_copy(deep=True)
+            successor.metadata = Metadata(
                 name=old.name,
                 namespace=old.namespace,
                 labels=old.labels,
                 annotations=old.annotations,
                 finalizers=[marks.COPIES_FINALIZER],
             )
-            attach(binding, workload, self._server)
-            await self._bindings.save(binding)
+            attach(successor, workload, self._server)
+            self._successors[Ref.of(workload)] = successor
+        await self._release(binding)
+        if workload and Ref.of(workload) in self._successors:
+            await self._replace(Ref.of(workload))
         raise Unsettled
+
+    async def _replace(self, ref: Ref) -> None:
+        successor = self._successors[ref]
+        try:
+            with suppress(Forbidden, NotFound):  # Its namespace is going.
+                await self._bindings.save(successor)
+        except Conflict:  # The old one is still there, or an earlier try got through.
+            found = await self._hub.get(binding_resource(ref.namespace), ref.namespace, successor.name)
+            if is_terminating(found):
+                return
+        del self._successors[ref]
 
     async def _tear_down(
         self, stored: Stored, binding: Binding, spared: str | None, view: Callable[[str], View], found: Ownership

@@ -97,6 +97,7 @@ class Courier:
         if isinstance(order, ConfirmGone):
             trace.cleared = self._link.settled and await self._is_gone(informer, ref, order)
             return trace.cleared
+        trace.cleared &= not isinstance(order, Create)  # A confirmation may have ended since it was ordered.
         if informer is None:
             raise FederationError(f"{self._client.name} does not serve {order.copy['apiVersion']} {ref.kind.name}")
         try:
