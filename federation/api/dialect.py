@@ -66,8 +66,10 @@ def load_documents(text: str) -> list[Document]:
 
 
 def _unseen_cause(text: str, line: int) -> str:
-    """What an editor does not show. The parser may notice it only on the next line."""
+    """What pasting brings along. The parser may notice it only on the next line."""
     nearby = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])
+    if re.search(r"^ *```", nearby, re.MULTILINE):
+        return "; remove the Markdown fence"
     if "\u00a0" in nearby:
         return "; there is a no-break space on this line or the one above, so type it again as a plain space"
     return "; indent with spaces, not tabs" if re.search(r"^ *\t", nearby, re.MULTILINE) else ""

@@ -53,22 +53,31 @@ class Policies:
     def __init__(self) -> None:
         self._policies: dict[PolicyKey, Policy] = {}
         self._shelves: defaultdict[_Shelf, set[PolicyKey]] = defaultdict(set)
+        self._shelved: dict[PolicyKey, set[_Shelf]] = {}
         self.kinds: Counter[Kind] = Counter()
         """The kinds that policies select."""
 
     def set(self, namespace: str, name: str, policy: Policy | None) -> None:
         key = namespace, name
         if old := self._policies.pop(key, None):
-            for shelf in _shelves_of(old):
+            for shelf in self._shelved.pop(key):
                 self._shelves[shelf].discard(key)
                 if not self._shelves[shelf]:
                     del self._shelves[shelf]
             self.kinds -= Counter(selector.selects for selector in old.spec.resource_selectors)
         if policy:
             self._policies[key] = policy
-            for shelf in _shelves_of(policy):
+            self._shelved[key] = {
+                shelf
+                for selector in policy.spec.resource_selectors
+                for shelf in min(_ways_to_shelve(selector, namespace), key=self._crowding)
+            }
+            for shelf in self._shelved[key]:
                 self._shelves[shelf].add(key)
             self.kinds += Counter(selector.selects for selector in policy.spec.resource_selectors)
+
+    def _crowding(self, shelves: list[_Shelf]) -> int:
+        return sum(len(self._shelves.get(shelf, ())) for shelf in shelves)
 
     def matching(self, workload: Obj) -> list[Match]:
         """The policies that select a workload, best first."""
@@ -89,11 +98,15 @@ class Policies:
         return matches[0].policy if matches else None
 
 
-def _shelves_of(policy: Policy) -> Iterator[_Shelf]:
-    for selector in policy.spec.resource_selectors:
-        labels = selector.label_selector.match_labels if selector.label_selector and not selector.name else {}
-        namespace = policy.metadata.namespace or selector.namespace
-        yield selector.selects, namespace, selector.name, min(labels.items(), default=None)
+def _ways_to_shelve(selector: ResourceSelector, policy_namespace: str) -> list[list[_Shelf]]:
+    """Whatever the selector selects leads to one of the shelves of each way."""
+    place = selector.selects, policy_namespace or selector.namespace, selector.name
+    ways: list[list[_Shelf]] = []
+    if (labels := selector.label_selector) and not selector.name:
+        ways += [[(*place, label)] for label in labels.match_labels.items()]
+        listed = (need for need in labels.match_expressions if need.operator == "In")
+        ways += [[(*place, (need.key, value)) for value in need.values] for need in listed]
+    return ways or [[(*place, None)]]
 
 
 def _shelves_for(workload: Obj) -> Iterator[_Shelf]:

@@ -62,6 +62,7 @@ def test_a_series_of_json_objects():
     [
         ("a: 1\na: 2", 2, "appears twice"),
         ('{"a": 1,\n"a": 2}', 2, "appears twice"),
+        ("```yaml\na: 1\n```", 1, "Markdown fence"),
         ("a:\n\tb: 1", 2, "not tabs"),
         ("a:\u00a01\nb: 1", 2, "no-break space"),
         ("a: 1\nb: *c", 2, "names no anchor"),

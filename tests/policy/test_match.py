@@ -89,3 +89,16 @@ def test_a_claim_ends_when_its_policy_no_longer_selects():
 
 def test_an_empty_scheduler_name_means_the_default():
     assert policy("p", KIND, schedulerName="").spec.scheduler_name == "default-scheduler"
+
+
+def test_policies_that_share_labels_are_found_and_forgotten():
+    def selector(app):
+        among = {"key": "app", "operator": "In", "values": ["spare", app]}
+        return {"labelSelector": {"matchLabels": {"tier": "front"}, "matchExpressions": [among]}}
+
+    apps = {"a": "web", "b": "other", "c": "web", "d": "web"}
+    policies = shelved(*(policy(name, selector(app), selector(app)) for name, app in apps.items()))
+    for left in ("acd", "cd", "d"):
+        assert "".join(match.policy.name for match in policies.matching(WEB)) == left
+        policies.set("team", left[0], None)
+    assert not policies.matching(WEB)

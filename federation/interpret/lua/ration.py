@@ -35,6 +35,10 @@ class Ration:
     def admit(self, script: Hashable, now: float) -> None:
         debt = self._debts.get(script)
         if debt and (rest := debt.repaid_at - BURST / SHARE - now) > 0:
+            if not debt.refused:
+                import structlog  # Only the hub rations, and offline commands start sooner without it.
+
+                structlog.get_logger().warning("a slow script's workloads must wait", script=str(script))
             # Callers come back one by one, since turning a thousand away together would be a stall too.
             debt.refused += 1
             raise Resting(min(rest + (debt.refused - 1) * _SPACING, _LONGEST_WAIT))

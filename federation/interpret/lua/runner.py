@@ -41,6 +41,9 @@ class Script:
     source: str
     function: str
 
+    def __str__(self) -> str:
+        return self.label
+
     def error(self, problem: str, line: int | None = None) -> InterpreterError:
         where = f"{self.label}, line {line}" if line else self.label
         return (MetNil if re.search(r"\bnil\b", problem) else InterpreterError)(f"{where}: {problem}")
