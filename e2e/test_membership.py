@@ -6,6 +6,7 @@ The operator's image is one that the sandbox only pretends to run. e2e/test_inst
 import json
 import socket
 from base64 import b64decode
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -32,6 +33,7 @@ from federation.api.resources import (
 from federation.hub.fleet.operator_objects import PART, apis_of
 from federation.kube.access import Fixed, tls_context
 from federation.kube.client import Client
+from federation.kube.errors import ApiError
 from federation.membership.join import Request, await_operator, join
 from federation.sandbox.fleet import Sandbox
 from federation.sandbox.planes import connect
@@ -134,12 +136,8 @@ async def test_join_records_the_member_and_stores_only_its_own_token(fleet, hub,
 async def test_another_hub_s_member_is_not_taken_unasked(joined, hub, member):
     elsewhere = {"metadata": {"annotations": {"kube-federation.dev/server": "another"}}}
     await member.patch(CLUSTER_ROLE_BINDING, "", "federation-member", elsewhere)
-    await hub.patch(
-        SECRET,
-        SYSTEM_NAMESPACE,
-        "member1-credential",
-        {"metadata": {"annotations": {"kube-federation.dev/member": "ended"}}},
-    )
+    ended = {"metadata": {"annotations": {"kube-federation.dev/member": "a-token-that-has-ended"}}}
+    await hub.patch(SECRET, SYSTEM_NAMESPACE, "member1-credential", ended)
     before = await stored(hub)
     with pytest.raises(FederationError, match="member1 of another hub"):
         await join(hub, member, Request("member1"), pytest.fail)
@@ -147,12 +145,20 @@ async def test_another_hub_s_member_is_not_taken_unasked(joined, hub, member):
     assert await stored(hub) != before
 
 
-async def test_a_rotated_token_is_taken_up_without_a_restart(joined, hub, member):
+async def test_a_rotated_token_is_taken_up_without_a_restart(joined, hub, plane, member):
     before = await stored(hub)
     await join(hub, member, Request("member1", rotate=True), pytest.fail)
     [token] = await member.list(SECRET, SYSTEM_NAMESPACE)
     assert token["data"]["token"] == (await stored(hub))["token"] != before["token"]
 
+    async def refuses(client):
+        with suppress(ApiError):
+            return not await client.list(NAMESPACE)
+        return True
+
+    # An API server remembers a good token for some seconds.
+    async with connect("old", plane.server, plane.authority, b64decode(before["token"]).decode()) as old:
+        await eventually(lambda: refuses(old))
     settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "default", "name": "rotated"}}
     await create(hub, policy(settings), settings)
     await eventually(lambda: reread(member, settings))

@@ -26,10 +26,11 @@ async def create_undoably(client: Client, resource: Resource, obj: Obj, undo: As
     return created
 
 
-async def ensure_namespace(client: Client, name: str, undo: AsyncExitStack | None = None) -> None:
+async def ensure_namespace(client: Client, name: str) -> None:
+    """It is never removed: others may have put things in it, and nothing can be made in one that is going."""
     if not await client.find(NAMESPACE, "", name):
         with suppress(Conflict):
-            await create_undoably(client, NAMESPACE, {"metadata": {"name": name}}, undo or AsyncExitStack())
+            await client.create(NAMESPACE, {"metadata": {"name": name}})
 
 
 async def require_administrator(member: Client) -> None:
@@ -49,7 +50,7 @@ async def find_grant(member: Client) -> Obj | None:
 
 async def ensure_account(member: Client, hub: str, undo: AsyncExitStack) -> Obj:
     """The ServiceAccount, with its rights. `hub` is the identity of the hub's API server."""
-    await ensure_namespace(member, HOME, undo)
+    await ensure_namespace(member, HOME)
     binding, account = await find_grant(member), await member.find(SERVICE_ACCOUNT, HOME, ACCOUNT)
     if account and not is_managed(account):
         raise FederationError(f"{member.name} has a ServiceAccount {HOME}/{ACCOUNT} of its own; remove it")

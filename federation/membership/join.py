@@ -20,6 +20,7 @@ from federation.kube.client import Client
 from federation.kube.errors import KubeError, NotFound
 from federation.membership import credential
 from federation.membership.credential import JOINED_AS, create_undoably
+from federation.membership.unjoin import remove_operator
 
 _LOOK_SECONDS = 0.1
 _CONTROLLER_SECONDS = 5
@@ -62,6 +63,8 @@ async def join(hub: Client, member: Client, request: Request, say: Callable[[str
         if request.rotate or not (binding and token):
             token = await credential.issue_token(member, account, undo)
         await _store_credential(hub, member, Cluster.parse(wanted), token, stored, undo)
+        if not (old or binding):  # The hub may install it before the member is Ready.
+            undo.push_async_callback(remove_operator, member)
         await _store_cluster(hub, wanted, old, undo)
         cluster = await _await_ready(hub, request, say)
     except BaseException:

@@ -113,15 +113,19 @@ async def _clean(member: Client, secret: Obj | None) -> list[str]:
     binding = await credential.find_grant(member)
     if secret and await credential.tokens(member) and not await credential.original_of(member, secret):
         return ["the operator and the account of the hub that has taken the member over"]
-    left = []
-    if count := await _applications(member):
-        left.append(f"{_OPERATOR}, since the member still has Spark applications ({count})")
-    else:
-        await operator_objects.remove_part(member, OPERATOR_PART)
-        await operator_objects.remove_part(member, DRIVER_PART)
+    left = await remove_operator(member)
     if secret and binding:
         await credential.revoke(member, binding)
     return left
+
+
+async def remove_operator(member: Client) -> list[str]:
+    """Unless the member has applications of its own that need it. Returns what is left."""
+    if count := await _applications(member):
+        return [f"{_OPERATOR}, since the member still has Spark applications ({count})"]
+    await operator_objects.remove_part(member, OPERATOR_PART)
+    await operator_objects.remove_part(member, DRIVER_PART)
+    return []
 
 
 async def _applications(member: Client) -> int:

@@ -37,7 +37,7 @@ def test_the_crds_are_those_of_the_models():
     wanted = runpy.run_path(str(ROOT / "charts/generate.py"))["definitions"]()
     found = {file.name: yaml.load(file.read_text(), yaml.CSafeLoader) for file in (CHART / "definitions").iterdir()}
     stale = sorted(name for name in wanted.keys() | found.keys() if wanted.get(name) != found.get(name))
-    assert not stale, "run `make chart`"
+    assert not stale, "run `make generate`"
 
 
 def test_the_chart_has_the_version_of_the_package():
