@@ -75,7 +75,7 @@ async def test_get_and_explain_say_where_workloads_are_and_why(fleet, hub, names
     assert "Deployment web" in await command("get policies web-deployment")
     assert "did you mean deployment" in await command("get deploymnet", code=1)
     assert "no deploy named lonely" in await command("get deploy/lonely", code=1)
-    assert "unable to parse" in await command("get -l a=b=c", code=1)
+    assert "by the labels a=b=c" in await command("get -l a=b=c", code=1)
 
     assert "executor needs 80 CPUs, the largest node has 64" in await command("explain sparkapplication huge")
     assert "no policy that you can see selects it" in await command("explain deploy/lonely")
@@ -96,7 +96,7 @@ async def test_a_split_application_is_watched_suspended_resumed_and_read(
 ):
     image = "spark:4\x1b[2J"  # A pretended pod logs its image.
     app = spark_application(
-        namespace, executors=2, run_seconds="forever", annotations={marks.SPLIT: "true"}, image=image
+        namespace, executors=2, run_seconds="forever", annotations={marks.SPLIT: "shards"}, image=image
     )
     watch = await started("get --watch")
     await create(hub, policy(app, placement=SHARED_EQUALLY), app)

@@ -11,7 +11,8 @@ from e2e.browser import headless
 from e2e.placing import placed, shares, waits
 from e2e.support import create, end_pod, eventually, pods, policy, spark_application
 from e2e.workloads import bound, deployment, manifest, override
-from federation.api.resources import BINDING, KUBEFLOW_APPLICATION
+from federation.api import marks
+from federation.api.resources import BINDING, KUBEFLOW_APPLICATION, POD
 from federation.sandbox.fleet import Controller, together
 
 NAMES = "tbody a.name"
@@ -56,7 +57,7 @@ async def test_the_page_follows_a_workload_without_a_reload(page, url, hub, memb
 
     await page.open(await page.script("return location.href"))
     await page.click("dd a")
-    await page.shows("main", "a full copy in each of: member1")
+    await page.shows("main", "a full copy in each of member1")
     await page.lists(NAMES, ["app"])
 
 
@@ -77,7 +78,8 @@ async def test_filters_and_order_live_in_the_address(page, url, hub, namespace):
     assert await page.script("return new URLSearchParams(location.search).get('search')") == "deployment"
 
     await page.open(f"{url}/workloads?namespace={namespace}")
-    await page.click("option[value=NoClusterFit]")
+    await page.shows("option", "NoClusterFit")
+    await page.type("[name=state]", "NoC")
     await page.lists(NAMES, ["huge"])
     await page.open(await page.script("return location.href"))
     await page.lists(NAMES, ["huge"])
@@ -86,19 +88,24 @@ async def test_filters_and_order_live_in_the_address(page, url, hub, namespace):
 
 
 async def test_markup_in_a_status_stays_text(page, url, hub, member1, namespace):
-    app = spark_application(namespace, exit_code=1)
+    app = spark_application(namespace, run_seconds="forever")
     await create(hub, policy(app, "member1"), app)
-    await bound(hub, app, lambda binding: binding["status"]["run"]["finishedAt"])
-    # The hub keeps a finished run's status as it is.
-    binding = await bound(hub, app)
-    [entry] = binding["status"]["aggregatedStatus"]
-    entry["status"]["applicationState"]["errorMessage"] = MARKUP
-    await hub.patch(BINDING, namespace, binding["metadata"]["name"], {"status": {"aggregatedStatus": [entry]}})
+    [driver] = await eventually(lambda: pods(member1, namespace, "driver", "Running"))
+    ended = {"ready": False, "state": {"terminated": {"exitCode": 1, "reason": MARKUP}}}
+    status = {"phase": "Failed", "containerStatuses": [driver["status"]["containerStatuses"][0] | ended]}
+    await member1.patch(POD, namespace, "app-driver", {"status": status}, "status")
 
     for path in (f"/workloads?namespace={namespace}", f"/workloads/{KUBEFLOW_APPLICATION.kind}/{namespace}/app"):
         await page.open(url + path)
         await page.shows("main p", MARKUP)
         assert await page.script("return [window.injected, document.querySelector('main img, main b')]") == [None] * 2
+
+
+async def test_an_event_is_shown_as_text(page, url, hub, namespace):
+    app = spark_application(namespace, annotations={marks.SPLIT: "<b>bold</b>"})
+    await create(hub, policy(app), app)
+    await page.open(f"{url}/workloads/{KUBEFLOW_APPLICATION.kind}/{namespace}/app")
+    await page.shows("[data-key=Events] td", "<b>bold</b>")
 
 
 async def test_the_preview_shows_a_plan_and_changes_nothing(page, url, hub, namespace):

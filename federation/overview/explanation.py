@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from federation.api.binding import SCHEDULED, Binding, BindingSpec, CopyStatus, Target, copy_state
+from federation.api.binding import SCHEDULED, Binding, BindingSpec, CopyStatus, Target
 from federation.api.cluster import Cluster
 from federation.api.model import find_condition
 from federation.api.objects import Obj, Ref, dig
@@ -12,11 +12,11 @@ from federation.kube.client import Client
 from federation.kube.errors import KubeError
 from federation.overview.members import member_state
 from federation.overview.policies import placement_in_words
-from federation.overview.workloads import Workload, tone_of, trouble
+from federation.overview.workloads import Workload, shown_state, tone_of, trouble
 from federation.placement.size import untolerated
 
 _EVENTS = 30
-_STATUS_FIELDS = 24
+_STATUS_FIELDS = 40
 
 
 def explanation(workload: Workload, clusters: Iterable[Cluster]) -> Obj:
@@ -31,7 +31,7 @@ def explanation(workload: Workload, clusters: Iterable[Cluster]) -> Obj:
         "placement": placement_in_words(spec.placement) if scheduled else "",
         "neededBy": sorted({each.name for each in spec.required_by}),
         "components": _components(spec),
-        "members": [_copy(binding, entry) for entry in status.aggregated_status],
+        "members": [_copy(binding, entry, workload.state) for entry in status.aggregated_status],
         "passedOver": {cluster.name: _why_not(binding, cluster) for cluster in sorted(others, key=lambda c: c.name)},
         "leaving": [
             {"name": task.from_cluster, "reason": task.reason, "message": task.message}
@@ -69,18 +69,19 @@ def _components(spec: BindingSpec) -> list[Obj]:
     ]
 
 
-def _copy(binding: Binding, entry: CopyStatus) -> Obj:
+def _copy(binding: Binding, entry: CopyStatus, workload_state: str) -> Obj:
     target = next((each for each in binding.spec.clusters if each.name == entry.cluster_name), None)
     stored = entry.dump()
-    state = copy_state(stored)
+    state = shown_state(stored, workload_state)
+    shallowest = sorted(dict(_leaves(entry.status or {})).items(), key=lambda leaf: leaf[0].count("."))[:_STATUS_FIELDS]
     return {
         "name": entry.cluster_name,
         "state": state,
         "tone": tone_of(state),
         "share": _share(binding.spec, target) if target else {},
-        "message": trouble(stored),
+        "message": trouble(stored, workload_state),
         "lastSeen": entry.last_seen,
-        "status": dict(sorted(_leaves(entry.status or {}), key=lambda leaf: leaf[0].count("."))[:_STATUS_FIELDS]),
+        "status": dict(sorted(shallowest)),
     }
 
 

@@ -76,7 +76,8 @@ class Listing:
             self._watches.append(self._tasks.create_task(informer.run()))
             while not informer.synced.is_set():
                 if informer.error:
-                    raise FederationError(informer.error)
+                    by = f" by the labels {options['labelSelector']}" if "labelSelector" in options else ""
+                    raise FederationError(f"cannot list {resource.plural}{by}: {informer.error}")
                 with suppress(TimeoutError):
                     await asyncio.wait_for(informer.synced.wait(), 0.05)
         return informer.items

@@ -34,18 +34,22 @@ def policy_record(policy: Policy) -> Obj:
 def placement_in_words(placement: Placement) -> str:
     groups = [f"{term.affinity_name} ({_members(term)})" for term in placement.cluster_affinities]
     members = ", or else ".join(groups) or _members(placement.cluster_affinity)
+    spreads = placement.spread_constraints
+    if [(each.by, each.max_groups) for each in spreads] == [("cluster", 1)] and not placement.static_weights:
+        return f"whole, in one of {members}"
     if not placement.divided:
-        words = f"a full copy in each of: {members}"
+        words = f"a full copy in {'some' if spreads else 'each'} of {members}"
     elif placement.aggregated:
-        words = f"packed into as few as possible of: {members}"
+        words = f"packed into as few as possible of {members}"
     elif weights := placement.static_weights:
         shares = ", ".join(f"{each.weight} for {_members(each.target_cluster)}" for each in weights)
-        words = f"divided by weight ({shares}) among: {members}"
+        words = f"divided by weight ({shares}) among {members}"
     else:
-        words = f"divided {'by free room' if placement.by_room else 'evenly'} among: {members}"
-    for spread in placement.spread_constraints:
-        bounds = {"at least": spread.min_groups, "at most": spread.max_groups}
-        words += "; " + " ".join([f"spread by {spread.by}", *(f"{word} {n}" for word, n in bounds.items() if n)])
+        words = f"divided {'by free room' if placement.by_room else 'evenly'} among {members}"
+    for spread in spreads:
+        least, most = max(spread.min_groups, 1), spread.max_groups
+        count = f"at least {least}" if not most else str(most) if least == most else f"{least} to {most}"
+        words += f"; spread by {spread.by} over {count}"
     return words
 
 
@@ -61,7 +65,7 @@ def _members(affinity: ClusterAffinity | None) -> str:
     affinity = affinity or ClusterAffinity()
     fields = affinity.field_selector.match_expressions if affinity.field_selector else ()
     needs = [*_requirements(affinity.label_selector), *(_test(n.key, n.operator, n.values) for n in fields)]
-    words = ", ".join(affinity.cluster_names) or ("members" if needs else "all members")
+    words = ", ".join(affinity.cluster_names) or "the members"
     words += f" with {', '.join(needs)}" if needs else ""
     return words + (f" but {', '.join(affinity.exclude)}" if affinity.exclude else "")
 

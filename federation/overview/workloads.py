@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import orjson
 
 from federation.api import marks
-from federation.api.binding import SCHEDULED, copy_state, state_of
+from federation.api.binding import SCHEDULED, SUSPENDED, copy_state, state_of
 from federation.api.errors import Invalid
 from federation.api.objects import Kind, Obj, Ref, annotations_of, dig, key_of
 from federation.kube.informer import trimmed
@@ -77,10 +77,10 @@ class Workload:
         resource, state = binding["spec"]["resource"], state_of(binding)
         ref = Ref(Kind.of(resource), key_of(binding)[0], resource["name"])
         entries = dig(binding, "status", "aggregatedStatus", default=())
-        copies = tuple(Copy(entry["clusterName"], copy_state(entry)) for entry in entries)
+        copies = tuple(Copy(entry["clusterName"], shown_state(entry, state)) for entry in entries)
         conditions = dig(binding, "status", "conditions", default=())
         held: Obj = next((each for each in conditions if each["type"] == SCHEDULED and each["status"] != "True"), {})
-        causes = [held.get("message"), *(f"{e['clusterName']}: {text}" for e in entries if (text := trouble(e)))]
+        causes = [held.get("message"), *(f"{e['clusterName']}: {text}" for e in entries if (text := trouble(e, state)))]
         message, policy = "; ".join(filter(None, causes))[:_MESSAGE_LENGTH], _policy(binding)
         words = (ref.kind.name, f"{ref.namespace}/{ref.name}", state, policy, message, *(c.member for c in copies))
         return cls(
@@ -118,9 +118,15 @@ class Workload:
         }
 
 
-def trouble(entry: Obj) -> str:
-    """What is amiss with an entry of `aggregatedStatus`, if anything."""
+def shown_state(entry: Obj, workload_state: str) -> str:
+    """The state of an entry of `aggregatedStatus`, which by itself does not know that it is suspended."""
     state = copy_state(entry)
+    return SUSPENDED if workload_state == SUSPENDED and state != "Succeeded" else state
+
+
+def trouble(entry: Obj, workload_state: str) -> str:
+    """What is amiss with such an entry, if anything."""
+    state = shown_state(entry, workload_state)
     own = _complaint(entry.get("status")) if state in ("Failed", "Unhealthy") else ""
     return entry.get("appliedMessage") or own or _STATE_MESSAGES.get(state, "")
 

@@ -53,6 +53,14 @@ def test_a_workload_is_as_bad_as_its_worst_copy_and_says_why():
     assert [(each["name"], each["state"]) for each in record["members"]] == [("m1", "Running"), ("m2", "Failed")]
 
 
+def test_a_suspended_workloads_copies_are_not_shown_as_running():
+    obj = binding("app", m1="Running", m2="Succeeded")
+    obj["status"]["suspended"] = True
+    workload = Workload.of(obj)
+    for record in (workload.record(), explanation(workload, ())):
+        assert [each["state"] for each in record["members"]] == ["Suspended", "Succeeded"]
+
+
 def test_the_summary_puts_trouble_first():
     counts = [(each["state"], each["count"]) for each in summary(FLEET)["states"]]
     assert counts == [("Failed", 1), ("QuotaExceeded", 1), ("Queued", 1), ("Running", 2), ("Succeeded", 1)]
@@ -102,7 +110,19 @@ def test_a_policy_in_words():
     labels = {"matchExpressions": [{"key": "team", "operator": "NotIn", "values": ["x", "y"]}]}
     record = policy_record(read_policy(policy("p", placement=placement, labelSelector=labels)))
     assert record["selects"] == ["every SparkApplication with team notin (x, y)"]
-    assert record["placement"] == "divided by weight (2 for a, 1 for b) among: members with tier=gold but c"
+    assert record["placement"] == "divided by weight (2 for a, 1 for b) among the members with tier=gold but c"
+
+
+@pytest.mark.parametrize(
+    ("bounds", "words"),
+    [
+        ({"maxGroups": 1}, "whole, in one of the members"),
+        ({"minGroups": 2, "maxGroups": 3}, "a full copy in some of the members; spread by cluster over 2 to 3"),
+    ],
+)
+def test_a_spread_is_not_described_as_a_copy_everywhere(bounds, words):
+    placement = {"spreadConstraints": [{"spreadByField": "cluster"} | bounds]}
+    assert policy_record(read_policy(policy("p", placement=placement)))["placement"] == words
 
 
 def test_data_is_stale_without_a_controller_whatever_its_clock_says():

@@ -46,6 +46,7 @@ function patch(old, node) {
   const chosen = node.value;
   if (!old.isEqualNode(node)) {
     for (const name of new Set([...old.getAttributeNames(), ...node.getAttributeNames()])) {
+      if (name === "open") continue; // The reader's choice.
       if (name === "style") old.style.flexGrow = node.style.flexGrow;
       else if (!node.hasAttribute(name)) old.removeAttribute(name);
       else if (old.getAttribute(name) !== node.getAttribute(name)) old.setAttribute(name, node.getAttribute(name));

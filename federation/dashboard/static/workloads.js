@@ -143,13 +143,7 @@ export async function workload(_, path, refresh) {
     body: [
       h("p.quiet", workloadsLink({}, "Workloads"), " / ", kindAndNamespace(found)),
       h("div.title.near", h("h1", found.name), badge(found)),
-      why &&
-        h(
-          `p.callout.${found.tone}`,
-          { id: "why", "data-key": "why" },
-          h("strong", found.tone === "wait" ? "Waiting. " : "Why. "),
-          why,
-        ),
+      why && h(`p.callout.${found.tone}`, { id: "why", "data-key": "why" }, h("strong", "Why: "), why),
       h(
         "div.columns",
         { "data-key": "about" },
@@ -171,7 +165,7 @@ export async function workload(_, path, refresh) {
         h(
           "div.members",
           { "data-key": "copies" },
-          found.members.map((each) => copy(each, found.components)),
+          found.members.map((each) => copy(each, found.components, found.members.length === 1)),
         ),
       others.length > 0 && section("Other members", facts(Object.fromEntries(others))),
       found.conditions.length > 0 && section("Conditions", table(conditions, found.conditions)),
@@ -180,7 +174,7 @@ export async function workload(_, path, refresh) {
   };
 }
 
-function copy(each, components) {
+function copy(each, components, open) {
   const share = ([name, pods]) => {
     const whole = components.find((component) => component.name === name)?.replicas ?? pods;
     return h(
@@ -198,7 +192,8 @@ function copy(each, components) {
     h("div.title", h("h2", each.name), badge(each)),
     each.message && h("p.problem", each.message, each.lastSeen && [". Last seen ", age(each.lastSeen), " ago."]),
     Object.entries(each.share).map(share),
-    status.length > 0 && h("div.status", facts(Object.fromEntries(status))),
+    status.length > 0 &&
+      h("details.status", { open }, h("summary", "Its status there"), facts(Object.fromEntries(status))),
   );
 }
 
