@@ -2,6 +2,7 @@
 
 from contextlib import asynccontextmanager
 
+from e2e.support import eventually
 from e2e.workloads import bound
 from federation.api.objects import dig
 from federation.api.resources import CLUSTER
@@ -36,8 +37,16 @@ async def waits(hub, workload, reason):
 
 @asynccontextmanager
 async def cluster_with(hub, member, **spec):
-    await hub.patch(CLUSTER, "", member, {"spec": spec})
+    async def change(fields):
+        """Also waits until the hub has seen it."""
+        generation = (await hub.patch(CLUSTER, "", member, {"spec": fields}))["metadata"]["generation"]
+        await eventually(
+            lambda: hub.get(CLUSTER, "", member),
+            lambda it: any(each.get("observedGeneration") == generation for each in it["status"]["conditions"]),
+        )
+
     try:
+        await change(spec)
         yield
     finally:
-        await hub.patch(CLUSTER, "", member, {"spec": dict.fromkeys(spec)})
+        await change(dict.fromkeys(spec))

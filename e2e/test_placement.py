@@ -71,6 +71,24 @@ async def test_with_room_for_one_the_other_follows_its_end(submit, hub, member1,
     await running(member1, namespace, 3)
 
 
+async def test_a_duplicated_application_waits_until_both_members_have_room(submit, hub, member1, namespace):
+    await placed(hub, other := await submit("other", 3, members=["member2"]))
+    application = await submit("both", 3, members=["member1", "member2"])
+    assert "member2: waiting for room" in await waits(hub, application, "Queued")
+    assert await reread(member1, application) is None
+    await workloads.delete(hub, other)
+    assert await placed(hub, application) == {"member1": 3, "member2": 3}
+
+
+async def test_a_member_that_opens_again_gets_only_the_growth(fleet, hub, namespace):
+    web = workloads.deployment(namespace, replicas=6)
+    async with cluster_with(hub, "member2", taints=[{"key": "closed", "effect": "NoSchedule"}]):
+        await create(hub, policy(web, placement=DIVIDED), web)
+        assert await placed(hub, web) == {"member1": 6}
+    await edit(hub, web, spec={"replicas": 8})
+    await bound(hub, web, lambda binding: shares(binding) == {"member1": 6, "member2": 2})
+
+
 async def test_growth_waits_while_the_member_keeps_the_previous_spec(submit, hub, member1, namespace):
     growing, other = await submit("growing", 2), await submit("other", 2)
     drivers = await running(member1, namespace, 4)
