@@ -9,9 +9,8 @@ import aiohttp
 import trustme
 from aiohttp.web import Application, json_response
 
-from e2e.chaos.applications import FAILING_OVER, job, spark
+from e2e.chaos.applications import FAILING_OVER, FIRST_THEN_SECOND, job, spark
 from e2e.chaos.proxy import proxied, readiness
-from e2e.chaos.watching import FIRST_THEN_SECOND
 from e2e.placing import cluster_with, placed, shares, waits
 from e2e.support import eventually, federation, policy, reaches
 from e2e.workloads import applied, bound, create, delete, deployment, edit, find, gone, manifest, says, seen

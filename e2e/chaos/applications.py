@@ -16,6 +16,9 @@ FAILING_OVER = {
     ]
 }
 """Part of a placement under which failover.cluster acts as soon as a member is down."""
+FIRST_THEN_SECOND = SHARED_EQUALLY | {
+    "clusterAffinities": [{"affinityName": name, "clusterNames": [name]} for name in ("member1", "member2")]
+}
 
 
 @dataclass

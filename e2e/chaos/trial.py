@@ -21,7 +21,7 @@ _WORKLOADS = KUBEFLOW_APPLICATION, JOB
 _BACKGROUND = {"propagationPolicy": "Background"}
 _LEAD = 60
 """How many arrivals are ahead of the faults."""
-_QUIET_SECONDS = 90
+_QUIET_SECONDS = 60
 """Once the faults are over, what makes no progress for this long never will."""
 
 

@@ -5,13 +5,8 @@ import pytest
 from e2e.chaos import applications
 from e2e.chaos.observer import MARK, Observer
 from e2e.support import create, end_pod, eventually, policy
-from e2e.workloads import SHARED_EQUALLY
 from federation.api.objects import annotations_of
 from federation.api.resources import POD
-
-FIRST_THEN_SECOND = SHARED_EQUALLY | {
-    "clusterAffinities": [{"affinityName": name, "clusterNames": [name]} for name in ("member1", "member2")]
-}
 
 
 class Watch:
@@ -22,7 +17,7 @@ class Watch:
         """Submit a workload that prefers member1 and never ends by itself, and wait until it runs there."""
         workload = build(self._namespace, name, run_seconds="forever", annotations={MARK: name} | (annotations or {}))
         workload["spec"] |= spec
-        placement = FIRST_THEN_SECOND | (placement or {})
+        placement = applications.FIRST_THEN_SECOND | (placement or {})
         await create(self._fleet.hub.client, policy(workload, placement=placement, **terms or {}), workload)
         await self.ran(workload, "member1 Running")
         return workload

@@ -179,6 +179,7 @@ class Fleet:
             (
                 member.listings,
                 member.link.answering,
+                member.link.trouble,
                 member.link.settled,
                 member.vacated,
                 member.operator.report,
