@@ -8,6 +8,8 @@ from federation.api.manifests import FileError, Manifest
 from federation.api.objects import Obj, dig
 
 Severity = Literal["error", "warning"]
+MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
+"""What plug-ins raise for a workload that no API server has checked."""
 _CANDIDATES = 500
 
 

@@ -11,6 +11,7 @@ from federation.api.model import find_condition
 from federation.api.objects import Obj, dig
 from federation.api.quantity import format_amounts
 from federation.api.resources import SECRET
+from federation.authoring.findings import MISSHAPEN
 from federation.authoring.precedence import verdict
 from federation.authoring.rehearsal import Copy, Turn
 from federation.authoring.snapshot import Snapshot
@@ -63,7 +64,7 @@ def needs_of(turn: Turn) -> list[DependencyReference]:
         return []
     try:
         return dependencies_of(subject.workload, subject.interpreter)
-    except FederationError:  # Only a workload that the hub already has gets this far, and its binding says why.
+    except (FederationError, *MISSHAPEN):  # A drafted workload has been refused for this already.
         return []
 
 

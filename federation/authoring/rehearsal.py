@@ -13,6 +13,7 @@ from federation.api.model import find_condition
 from federation.api.objects import Obj, Ref, dig
 from federation.api.policy import Policy
 from federation.api.quantity import add_amounts, parse_amounts
+from federation.authoring.findings import MISSHAPEN
 from federation.authoring.snapshot import Snapshot
 from federation.hub.steps import claims, runs
 from federation.hub.steps.copies import shaped
@@ -107,6 +108,12 @@ class Rehearsal:
 
     def reconcile(self, ref: Ref, users: Sequence[BindingSnapshot] = (), schedule: bool = True) -> Turn:
         """What the members have done is not looked at again: the binding's record of it stands."""
+        try:
+            return self._reconcile(ref, users, schedule)
+        except MISSHAPEN as error:
+            raise FederationError(f"{ref} does not have the form of a {ref.kind.name}: {error!r}") from None
+
+    def _reconcile(self, ref: Ref, users: Sequence[BindingSnapshot], schedule: bool) -> Turn:
         hub, workload = self._hub, self._hub.objects[ref]
         binding, interpreter = self._binding(ref, workload), hub.interpreters[ref.kind]
         reserved, claimed_by = hub.why_reserved(workload), claims.claimant(binding)

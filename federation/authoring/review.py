@@ -16,7 +16,7 @@ from federation.api.placement import ClusterAffinity, Placement
 from federation.api.policy import Policy, ResourceSelector
 from federation.api.resources import CUSTOMIZATION
 from federation.authoring.draft import KNOWN, MODELS, Draft, Entry
-from federation.authoring.findings import Finding, hint, nearest
+from federation.authoring.findings import MISSHAPEN, Finding, hint, nearest
 from federation.authoring.precedence import why_behind
 from federation.authoring.snapshot import Snapshot
 from federation.hub.steps.claims import claimant
@@ -24,6 +24,7 @@ from federation.hub.steps.reading import dependencies_of, read, template_of
 from federation.interpret.interpreter import Lifecycle
 from federation.interpret.lua.runner import Runner
 from federation.interpret.lua.scripts import scripts_of
+from federation.placement.size import size_of
 from federation.policy.match import Match
 
 _FIELD = re.compile(r"((?:spec|metadata)\S*): (.*)", re.DOTALL)
@@ -61,12 +62,15 @@ class Review:
         workload = self._workloads[ref]
         try:
             interpreter = self._hub.interpreters[ref.kind]
-            if not (error := read(workload, interpreter).error):
+            reading = read(workload, interpreter)
+            if not (error := reading.error):
+                for component in reading.components:
+                    size_of(component)
                 dependencies_of(workload, interpreter)
                 template_of(workload, interpreter)
         except FederationError as failure:
             error = str(failure)
-        except (AttributeError, LookupError, TypeError, ValueError) as failure:  # No API server has checked it yet.
+        except MISSHAPEN as failure:
             error = f"it does not have the form of a {ref.kind.name}: {failure!r}"
         if error:
             named = _FIELD.fullmatch(error)

@@ -129,3 +129,8 @@ def test_a_dependency_follows_a_user_that_the_hub_already_has(plan):
     edited = plan(settings | {"data": {"a": "2"}}, hub=[*hub, settings])["settings"]
     assert edited["change"] == "update"
     assert '+  a: "2"' in edited["members"][0]["edit"]
+
+
+def test_a_misshapen_workload_among_the_hubs_is_named(run):
+    result = run("plan", policy(WEB), hub=[*FLEET, deployment(nodeSelector="ssd")])
+    assert "Deployment default/web does not have the form of a Deployment" in result.stderr
