@@ -105,14 +105,15 @@ async def test_a_split_application_is_watched_suspended_resumed_and_read(
 
     assert await command("suspend app") == "sparkapplication.sparkoperator.k8s.io/app suspended\n"
     await prints(watch, "Suspended")
-    await eventually(lambda: pods(member1, namespace), lambda found: not found)
+    for member in (member1, member2):
+        await eventually(lambda member=member: pods(member, namespace), lambda found: not found)
     assert "is already suspended" in await command("suspend sparkapplication/app")
     await command("resume app")
     follower = await started("logs -f app --member member2")
     for member in (member1, member2):
         await eventually(lambda member=member: pods(member, namespace, "executor", "Running"))
 
-    said = r"pretending to run spark:4\x1b[2J"
+    said = r"sandbox: pretending to run spark:4\x1b[2J"
     lines = (await command("logs app")).splitlines()
     assert {f"[member1/app-driver] {said}", f"[member2/app-driver] {said}"} <= set(lines)
     assert "-exec-" in await command("logs app --component executor --tail 1")
