@@ -8,7 +8,7 @@ from functools import partial
 from federation.api.binding import Binding, BindingSnapshot, Target, binding_names
 from federation.api.cluster import READY, Cluster
 from federation.api.components import Component
-from federation.api.errors import FederationError
+from federation.api.errors import FederationError, Invalid
 from federation.api.model import find_condition
 from federation.api.objects import Obj, Ref, dig
 from federation.api.policy import Policy
@@ -110,7 +110,7 @@ class Rehearsal:
         """What the members have done is not looked at again: the binding's record of it stands."""
         try:
             return self._reconcile(ref, users, schedule)
-        except MISSHAPEN as error:
+        except (Invalid, *MISSHAPEN) as error:
             raise FederationError(f"{ref} does not have the form of a {ref.kind.name}: {error!r}") from None
 
     def _reconcile(self, ref: Ref, users: Sequence[BindingSnapshot], schedule: bool) -> Turn:

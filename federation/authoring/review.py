@@ -7,9 +7,10 @@ from contextlib import closing
 from typing import Any
 
 from federation.api import marks
-from federation.api.binding import Binding
+from federation.api.binding import Binding, ReplicaRequirements
+from federation.api.components import Component
 from federation.api.customization import Customization
-from federation.api.errors import FederationError
+from federation.api.errors import FederationError, Invalid
 from federation.api.objects import Kind, Obj, Ref, annotations_of, labels_of
 from federation.api.override import Override
 from federation.api.placement import ClusterAffinity, Placement
@@ -65,7 +66,7 @@ class Review:
             reading = read(workload, interpreter)
             if not (error := reading.error):
                 for component in reading.components:
-                    size_of(component)
+                    _check_seating(component)
                 dependencies_of(workload, interpreter)
                 template_of(workload, interpreter)
         except FederationError as failure:
@@ -179,6 +180,15 @@ class Review:
                 yield from self._member_names(each, f"{field}.{key}[{index}]")
             if key != "overriders":
                 yield from self._member_names(item, f"{field}.{key}")
+
+
+def _check_seating(component: Component) -> None:
+    """Raises unless the scheduler and a binding can take the pods' selectors, tolerations and priority class."""
+    try:
+        ReplicaRequirements.parse(component.requirements())
+    except Invalid as error:
+        raise Invalid(f"its pods' {error.field.removeprefix('nodeClaim.')}", error.cause) from None
+    size_of(component)
 
 
 def _broken_scripts(entry: Entry) -> Iterator[Finding]:

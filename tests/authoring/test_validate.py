@@ -82,7 +82,7 @@ SCRIPT = {"target": {"apiVersion": "v1", "kind": "Pod"}, "customizations": {"ret
         (policy(WEB, by={"namespace": "other"}), "[0].namespace: a namespaced policy selects only in its own"),
         (deployment(replicas=-1), "spec.replicas: -1 is not a count"),
         (deployment(containers=3), "does not have the form of a Deployment"),
-        (deployment(nodeSelector="ssd"), "does not have the form of a Deployment"),
+        (deployment(nodeSelector="ssd"), "its pods' nodeSelector: "),
         (WEB | {"metadata": {}}, "metadata.name: it is required"),
         (manifest("config.karmada.io/v1alpha1", "ResourceInterpreterCustomization", "a", spec=SCRIPT), ".luaScript: "),
     ],
