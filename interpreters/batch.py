@@ -136,6 +136,9 @@ class Job(Templated):
         spec = workload["spec"]
         return "" if dig(spec, "completions", default=dig(spec, "parallelism", default=1)) == 1 else None
 
+    def as_succeeded(self, copy: Obj) -> Obj:
+        return fleet.concluded(copy, "Complete", succeeded=1)
+
 
 class CronJob(Templated):
     """It reports no replicas, and so holds no room between firings."""

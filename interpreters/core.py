@@ -129,6 +129,9 @@ class Pod(Templated):
     def decisive_component(self, workload: Obj) -> str:
         return ""
 
+    def as_succeeded(self, copy: Obj) -> Obj:
+        return copy | {"status": pick(copy.get("status"), "startTime") | {"phase": "Succeeded"}}
+
 
 class Ingress(Interpreter):
     def dependencies(self, workload: Obj) -> list[Dependency]:

@@ -89,6 +89,18 @@ def created(workload: Obj) -> str:
     return stamp
 
 
+def removed_at(copy: Obj) -> str:
+    return dig(copy, "metadata", "deletionTimestamp") or created(copy)
+
+
+def concluded(copy: Obj, name: str, **fields: object) -> Obj:
+    """A copy whose status ends in the true condition `name`, for `as_succeeded`."""
+    end = removed_at(copy)
+    start = dig(copy, "status", "startTime", default=created(copy))
+    ending = new_condition(name, "True", name, "its pod succeeded just as it was removed", end)
+    return copy | {"status": {"startTime": start, "completionTime": end, "conditions": [ending], **fields}}
+
+
 class Copies:
     """A batch workload's copies, sorted by how they stand."""
 

@@ -18,7 +18,7 @@ from federation.spark.pods import ON_DEMAND, pod_spec, volumes
 from federation.spark.support import checked_components
 
 from .fields import apportion, carry, keep_admission, pick
-from .fleet import Copies, created, loss, present, totals, values
+from .fleet import Copies, created, loss, present, removed_at, totals, values
 from .pods import core_dependency, part_values, pod_dependencies, pod_images
 
 _NAMING_SETTINGS = {
@@ -167,7 +167,7 @@ class KubeflowApplication(_KubeflowSpec, _Application):
 
     def as_succeeded(self, copy: Obj) -> Obj:
         status = pick(copy.get("status"), "driverInfo", "lastSubmissionAttemptTime", *_KUBEFLOW_IDS, *_KUBEFLOW_COUNTS)
-        ended = {"applicationState": {"state": "COMPLETED"}, "terminationTime": _removed_at(copy)}
+        ended = {"applicationState": {"state": "COMPLETED"}, "terminationTime": removed_at(copy)}
         return copy | {"status": {"driverInfo": {}} | status | ended}
 
     def aggregate(self, workload: Obj, reports: Sequence[Report]) -> Obj:
@@ -326,7 +326,7 @@ class ApacheApplication(_Application):
         return None if apache.tolerations(workload, "restartConfig").get("restartPolicy") == "Always" else "driver"
 
     def as_succeeded(self, copy: Obj) -> Obj:
-        status, when = copy.get("status") or {}, seconds_of(_removed_at(copy))
+        status, when = copy.get("status") or {}, seconds_of(removed_at(copy))
         for state in (apache.State.SUCCEEDED, apache.State.RELEASED):
             status = apache.appended(status, apache.entry(state, "The driver completed successfully.", when))
         return copy | {"status": status}
@@ -357,10 +357,6 @@ _APACHE_DEFAULTED = (
     ("resourceRetainDurationMillis",),
     ("restartConfig", "restartCounterResetMillis"),
 )
-
-
-def _removed_at(copy: Obj) -> str:
-    return dig(copy, "metadata", "deletionTimestamp") or created(copy)
 
 
 def _restarts(app: Obj) -> bool:

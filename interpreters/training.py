@@ -92,6 +92,9 @@ class _TrainingJob(Templated):
             (each.name for each in self.templates(workload) if each.name in self.chiefs and each.replicas), None
         )
 
+    def as_succeeded(self, copy: Obj) -> Obj:
+        return fleet.concluded(copy, Outcome.SUCCEEDED.value)
+
     def pod_selector(self, name: str) -> str:
         return f"{self.name_label}={name},{_LABEL}/operator-name in ({','.join(self.operators)})"
 

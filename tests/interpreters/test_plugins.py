@@ -70,3 +70,11 @@ def test_a_copy_with_no_status_has_not_ended(workload):
     for reports in ([], [{}], [{}, {"applied": False}]):
         status = plugin.aggregate(workload, reports_of({"reports": reports}))
         assert plugin.outcome(workload | {"status": status}) is None
+
+
+@pytest.mark.parametrize("workload", {each["apiVersion"] + each["kind"]: each for _, each, _ in CASES}.values())
+def test_a_success_that_only_a_pod_showed_reaches_the_workload(workload):
+    plugin, workload = INTERPRETERS[Kind.of(workload)], merged(workload, {"status": None})
+    if workload["apiVersion"] + workload["kind"] == "batch/v1Job" or plugin.decisive_component(workload) is not None:
+        reports = reports_of({"reports": [{"status": plugin.status(plugin.as_succeeded(workload))}]})
+        assert plugin.outcome(workload | {"status": plugin.aggregate(workload, reports)}) == "Succeeded"
