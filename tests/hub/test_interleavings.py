@@ -44,6 +44,8 @@ def live(seed, steps=150):
         "wait": (2, wait),
         "cut": (1.5, lambda member: member.cut(down=random.random() < 0.7)),
         "drain": (2, lambda member: member.taint()),
+        "unjoin": (0.7, lambda member: member.leave()),
+        "join": (2, lambda member: member.join()),
         "succeed": (3, lambda member: member.end()),
         "fail": (1, lambda member: member.end("Failed")),
         "delete": (0.5, lambda member: member.delete()),
@@ -60,6 +62,7 @@ def live(seed, steps=150):
     world.set_policy(among(*MEMBERS, parts=parts), **terms)
     for member in world.members.values():
         member.taint(None)
+        member.join()
         member.heal()
     for _ in range(2):
         world.settle(60)

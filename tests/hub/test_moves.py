@@ -95,8 +95,7 @@ def test_a_run_that_an_unjoin_stopped_starts_when_its_member_joins_again():
     world = World(placement=among("a")).settle()
     world.a.leave()
     assert (world.settle().history, occupies(world.binding, "a")) == ("a Killed", False)
-    world.a.cluster.metadata.deletion_timestamp = None
-    world.a.heal()
+    world.a.join()
     assert world.settle().history == "a Killed, a Running"
 
 

@@ -194,6 +194,14 @@ def test_a_rebuilt_binding_does_not_retry_a_part_that_it_cannot_account_for():
     assert world.settle().settle(1000).history == "a Succeeded, b Running"
 
 
+def test_a_rebuilt_binding_does_not_take_a_kept_failure_for_the_run():
+    world = finished("Failed", failover={"application": RETRYING["failover"]["application"] | {"purgeMode": "Never"}})
+    world.b.end()
+    lose_binding(world)
+    assert (world.settle().history, world.result) == ("a Failed, b Succeeded", "COMPLETED")
+    assert world.binding.status.summary == "Succeeded in b"
+
+
 def test_a_rebuilt_binding_reports_what_ended_meanwhile():
     world = World().settle()
     world.a.end()

@@ -118,6 +118,10 @@ class Member:
         self.cluster.metadata.deletion_timestamp = timestamp(self._world.now)
         self._changed()
 
+    def join(self):
+        self.cluster.metadata.deletion_timestamp = None
+        self._changed()
+
     def end(self, phase="Succeeded"):
         if self.driver and self.driver.phase == "Running":
             self.driver.phase = phase

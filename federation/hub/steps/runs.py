@@ -90,7 +90,7 @@ def adopt(subject: Subject) -> None:
             # A part with no copy may have finished and been removed, so it counts as lost rather than as new.
             binding.status.aggregated_status = [CopyStatus(cluster_name=t.name, phase="Running") for t in layout]
             placed = {target.name for target in layout}
-        elif (recorded := _part(subject, found.part)) and _is_empty(subject, recorded.name):
+        elif (recorded := _part(subject, found.part)) and _gave_way(subject, recorded.name, copy):
             restore_part(subject, recorded, member)
         else:
             continue
@@ -263,9 +263,17 @@ def _part(subject: Subject, number: int) -> Target | None:
     return next((target for target in subject.binding.spec.clusters if target.part == number), None)
 
 
-def _is_empty(subject: Subject, member: str) -> bool:
-    view = subject.view(member)
-    return not view.copy and not view.busy and subject.entry(member).phase != "Succeeded"
+def _gave_way(subject: Subject, member: str, successor: Obj) -> bool:
+    """Whether the part recorded in a member has moved on: it has no copy there, or one that a failover left."""
+
+    def is_spent(copy: Obj) -> bool:
+        outcome = subject.interpreter.outcome(copy)
+        return outcome is Outcome.FAILED or (outcome is None and is_terminating(copy))
+
+    view, entry = subject.view(member), subject.entry(member)
+    if view.copy:
+        return is_spent(view.copy) and not (entry.ended or is_spent(successor))
+    return not view.busy and entry.phase != "Succeeded"
 
 
 def _run(subject: Subject) -> Run:
