@@ -146,7 +146,8 @@ async def main(count: int = 100, pods: int = 10_000) -> None:
     print(f"pause for a full garbage collection: {cpu() - started:.2f} s")
 
     rng = Random(0)
-    requests, started = [application(rng, number) for number in range(1000)], cpu()
+    new = range(pods, pods + 1000)  # Numbers that no running application has.
+    requests, started = [application(rng, number) for number in new], cpu()
     placed = sum(scheduler.place(request).targets is not None for request in requests)
     print(f"decisions: {len(requests) / (cpu() - started):.0f} a second of CPU, of which {placed} in 1000 found room")
 
