@@ -105,3 +105,17 @@ async def test_a_bad_script_fails_only_its_own_workloads(customize, hub, member1
     await customize(componentResource="function GetComponents() return {{name = 'mended', replicas = 1}} end")
     await bound(hub, bad, lambda binding: applied(binding) and binding["spec"]["components"][0]["name"] == "mended")
     await seen(member1, bad)
+
+
+async def test_workloads_that_need_each_other_both_arrive(customize, hub, member1, namespace):
+    await customize(
+        dependencyInterpretation="""function GetDependencies(o)
+            return {{apiVersion = o.apiVersion, kind = o.kind, namespace = o.metadata.namespace, name = o.spec.needs}}
+        end"""
+    )
+    widgets = [widget(namespace, name, needs=other) for name, other in ("aa", "bc", "cb")]
+    await create(hub, policy(widgets[0], "member1", propagateDeps=True), widgets[0])
+    await bound(hub, widgets[0], lambda binding: binding["spec"]["dependencies"])
+    await create(hub, *widgets[1:], *(policy(each, "member1", propagateDeps=True) for each in widgets[1:]))
+    for each in widgets:
+        await seen(member1, each)

@@ -15,6 +15,7 @@ PRESERVE, OVERWRITE = "preserve", "overwrite"
 
 
 class _Use(NamedTuple):
+    ref: Ref
     needs: list[DependencyReference]
     members: frozenset[str]
     wishes: frozenset[str]
@@ -44,6 +45,7 @@ class Dependencies:
     def __init__(self, workloads: Workloads, wake: Callable[[Ref], None]) -> None:
         self._workloads, self._wake = workloads, wake
         self._uses: dict[Key, _Use] = {}
+        self._needs: dict[Ref, list[DependencyReference]] = {}
         self._named: defaultdict[Ref, _Demand] = defaultdict(_Demand)
         self._selecting: defaultdict[Ref, set[Key]] = defaultdict(set)
         """The users that select by labels, under a Ref with no name."""
@@ -55,10 +57,11 @@ class Dependencies:
             return
         if old:
             del self._uses[user]
+            self._needs.pop(old.ref, None)
             for ref in {need.ref for need in old.needs}:
                 self._drop(ref, user, old)
         if new:
-            self._uses[user] = new
+            self._uses[user], self._needs[new.ref] = new, new.needs
             for need in new.needs:
                 self._workloads.want(need.ref.kind, need.api_version)
             for ref in {need.ref for need in new.needs}:
@@ -95,6 +98,15 @@ class Dependencies:
         ]
         return snapshots, {wish for demand in demands for wish in demand.wishes}
 
+    def leads_to(self, start: Ref, goal: Ref) -> bool:
+        """Whether one object is another, or needs it through any others. Neither can then wait for the other."""
+        seen, ahead = {start}, [start]
+        while ahead and goal not in seen:
+            found = {ref for need in self._needs.get(ahead.pop(), ()) for ref in self.resolve(need)} - seen
+            seen |= found
+            ahead += found
+        return goal in seen
+
     def wait(self, user: Ref, dependency: Ref) -> None:
         self._waiting[dependency].add(user)
 
@@ -120,7 +132,9 @@ def _use(binding: Binding) -> _Use | None:
     # A workload brings along only what it could use itself: another namespace's Secret is not its to send.
     needs = [need for need in spec.dependencies if namespace in ("", need.namespace)]
     wishes = {PRESERVE: spec.preserve_resources_on_deletion, OVERWRITE: spec.conflict_resolution == "Overwrite"}
-    return _Use(needs, frozenset(members), frozenset(filter(wishes.get, wishes))) if members else None
+    return (
+        _Use(spec.resource.ref, needs, frozenset(members), frozenset(filter(wishes.get, wishes))) if members else None
+    )
 
 
 def _selects(need: DependencyReference, obj: Obj) -> bool:

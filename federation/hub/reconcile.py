@@ -225,7 +225,9 @@ class Reconciler:
                 return f"waiting until the hub has listed its {need.kind} objects"
             for ref in self.dependencies.resolve(need):
                 found, view = self.workloads.get(ref), self.fleet.view(ref, member)
-                if found and not (view.copy or view.foreign or is_terminating(found) or self._why_reserved(ref, found)):
+                if not found or view.copy or view.foreign or is_terminating(found) or self._why_reserved(ref, found):
+                    continue
+                if not self.dependencies.leads_to(ref, subject.ref):
                     self.dependencies.wait(subject.ref, ref)
                     return f"waiting until {ref} has reached {member}"
         return ""

@@ -10,7 +10,6 @@ _LOCAL_KINDS = {
     Kind("coordination.k8s.io", "Lease"),
 }
 _IN_EVERY_NAMESPACE = {(Kind("", "ConfigMap"), "kube-root-ca.crt"), (Kind("", "ServiceAccount"), "default")}
-_SYSTEM_NAMESPACES = (SYSTEM_NAMESPACE, "karmada-system", "karmada-cluster")
 _NAMESPACE = Kind("", "Namespace")
 _SECRET = Kind("", "Secret")
 _API_SERVICE = Ref(Kind("", "Service"), "default", "kubernetes")
@@ -24,7 +23,7 @@ def why_reserved(obj: Obj, own_namespace: str = SYSTEM_NAMESPACE) -> str:
     """Why an object stays on the hub whatever selects it, or "" if it can be propagated."""
     ref = Ref.of(obj)
     namespace = ref.name if ref.kind == _NAMESPACE else ref.namespace
-    if namespace.startswith(("kube-", "karmada-es-")) or namespace in (*_SYSTEM_NAMESPACES, own_namespace):
+    if namespace.startswith(("kube-", "karmada-")) or namespace in (SYSTEM_NAMESPACE, own_namespace):
         return f"the namespace {namespace} is reserved"
     if is_reserved_kind(ref.kind) or (ref.kind, ref.name) in _IN_EVERY_NAMESPACE or ref == _API_SERVICE:
         return "it describes the hub itself"

@@ -18,7 +18,7 @@ def obj(kind, namespace, name="a", api_version="v1", **fields):
         (obj("OverridePolicy", "team", api_version="policy.karmada.io/v1alpha1"), "it describes the hub itself"),
         (obj("Secret", "team", data={"caBundle": "", "token": ""}), "it is a member's credential"),
         (obj("Secret", "team", data={"token": ""}), ""),
-        (obj("ConfigMap", "karmada-demo"), ""),
+        (obj("ConfigMap", "karmada-demo"), "the namespace karmada-demo is reserved"),
     ],
 )
 def test_what_stays_on_the_hub(resource, why):
