@@ -18,9 +18,11 @@ from federation.api.resources import (
     CLUSTER_ROLE_BINDING,
     CRD,
     DEPLOYMENT,
+    FEDERATED_QUOTA,
     NAMESPACE,
     POD,
     POLICY,
+    RESOURCE_QUOTA,
     SECRET,
     SERVICE_ACCOUNT,
 )
@@ -137,9 +139,15 @@ async def live_through(hub, member, folder, *join_options):
     assert await running() == before
     await assert_nothing_was_refused(hub.client, replicas)
 
+    assigned = {"staticAssignments": [{"clusterName": "east", "hard": {"pods": "50"}}], "overall": {"pods": "50"}}
+    quota = {"apiVersion": FEDERATED_QUOTA.api_version, "kind": FEDERATED_QUOTA.kind_name, "spec": assigned}
+    await create(hub.client, quota | {"metadata": {"namespace": namespace, "name": "share"}})
+    await eventually(lambda: member.client.list(RESOURCE_QUOTA, namespace))
+
     left = await federation("unjoin", "east", plane=hub)
     assert left.stdout == f"stopping in east:\n  SparkApplication {namespace}/lasting (running)\neast unjoined\n"
     assert not await hub.client.list(CLUSTER)
+    assert not await member.client.list(RESOURCE_QUOTA, namespace)
     assert not await hub.client.find(SECRET, SYSTEM_NAMESPACE, "east-credential")
     for resource in (POD, SECRET, SERVICE_ACCOUNT, CLUSTER_ROLE, CLUSTER_ROLE_BINDING):
         await eventually(

@@ -178,7 +178,8 @@ async def test_a_member_s_own_operator_keeps_its_api_and_is_waited_for(joined, h
     labels = {"app.kubernetes.io/name": "spark-operator"}
     template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "main", "image": "theirs"}]}}
     spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": template}
-    theirs = await member.create(DEPLOYMENT, {"metadata": {"namespace": "default", "name": "theirs"}, "spec": spec})
+    metadata = {"namespace": "default", "name": "theirs", "labels": labels}
+    theirs = await member.create(DEPLOYMENT, {"metadata": metadata, "spec": spec})
     await operator_says(hub, "kubeflow: the member's own operator default/theirs has no ready pod")
     await eventually(lambda: member.get(*OPERATOR), lambda ours: apis_of(ours) == {"apache"})
 

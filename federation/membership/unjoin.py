@@ -10,8 +10,18 @@ from federation.api.binding import Binding
 from federation.api.cluster import READY, Cluster
 from federation.api.errors import FederationError
 from federation.api.model import find_condition
-from federation.api.objects import Obj, annotations_of, is_terminating
-from federation.api.resources import BINDING, CLUSTER, CLUSTER_BINDING, DEPLOYMENT, SECRET
+from federation.api.objects import Obj, Ref, annotations_of, is_terminating, labels_of
+from federation.api.quota import FederatedQuota
+from federation.api.resources import (
+    BINDING,
+    CLUSTER,
+    CLUSTER_BINDING,
+    DEPLOYMENT,
+    FEDERATED_QUOTA,
+    RESOURCE_QUOTA,
+    SECRET,
+)
+from federation.hub.assignments import ASSIGNED_BY
 from federation.hub.fleet import operator_objects
 from federation.hub.fleet.link import access_to, cluster_identity
 from federation.hub.fleet.operator_objects import DRIVER_PART, HOME, OPERATOR_PART
@@ -36,7 +46,8 @@ async def unjoin(
     name, where = cluster.name, cluster.spec.secret_ref
     secret = await hub.find(SECRET, where.namespace, where.name)
     joined = secret is not None and JOINED_AS in annotations_of(secret)
-    installed = joined or cluster.spec.spark_operator == "Managed"
+    managed, quotas = cluster.spec.spark_operator == "Managed", await _assigned_quotas(hub, name)
+    installed = joined or managed or bool(quotas)
     trouble = await _trouble(cluster, secret, admin) if installed or force else ""
     if trouble and not force:
         raise FederationError(
@@ -57,14 +68,15 @@ async def unjoin(
     if installed and not trouble:
         try:
             async with asyncio.timeout(seconds), Client(admin or Fixed(access_to(cluster, secret)), name) as member:
-                left += await _clean(member, secret if joined else None)
+                await _remove_quotas(member, quotas)
+                left += await _clean(member, secret if joined else None) if joined or managed else []
         except (FederationError, TimeoutError) as error:
             trouble = str(error) or f"the operator in {name} has not stopped after {seconds:g} s"
             if not force:
                 raise FederationError(f"{trouble}. Repeat the command to go on, or pass --force") from None
     if trouble:
         say(trouble)
-        left += [_OPERATOR] * (cluster.spec.spark_operator == "Managed") + [_ACCESS] * joined
+        left += [*map(str, quotas), *[_OPERATOR] * managed, *[_ACCESS] * joined]
     if secret and joined:
         await hub.delete(SECRET, secret)
     await _set_finalizers(hub, name, lambda names: [n for n in names if n not in (_FINALIZER, marks.COPIES_FINALIZER)])
@@ -95,6 +107,20 @@ async def _copies(hub: Client, name: str) -> list[str]:
         if each.copy_in(name) or each.eviction_from(name) or any(target.name == name for target in each.spec.clusters)
     )
     return sorted(str(each.spec.resource.ref) for each in there)
+
+
+async def _assigned_quotas(hub: Client, name: str) -> list[Ref]:
+    return [
+        Ref(RESOURCE_QUOTA.kind, quota.metadata.namespace, quota.name)
+        for quota in map(FederatedQuota.parse, await hub.list(FEDERATED_QUOTA))
+        if any(each.cluster_name == name for each in quota.spec.static_assignments)
+    ]
+
+
+async def _remove_quotas(member: Client, quotas: list[Ref]) -> None:
+    for ref in quotas:
+        if (found := await member.find(RESOURCE_QUOTA, *ref.key)) and ASSIGNED_BY in labels_of(found):
+            await member.delete(RESOURCE_QUOTA, found)
 
 
 async def _await_vacated(hub: Client, name: str, seconds: float) -> str:

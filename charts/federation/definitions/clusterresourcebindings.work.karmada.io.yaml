@@ -1069,7 +1069,7 @@ spec:
                 description: The members and the state, in a few words.
                 type: string
               suspended:
-                description: Whether the workload's own spec suspends it.
+                description: 'Whether its copies are suspended: by its own spec, or because its resume waits for room.'
                 type: boolean
               run:
                 properties:

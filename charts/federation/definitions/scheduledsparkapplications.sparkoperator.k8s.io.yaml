@@ -200,6 +200,14 @@ spec:
                                     type: string
                                 required:
                                 - name
+                            ports:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  name:
+                                    type: string
                             volumeMounts:
                               type: array
                               items:
@@ -208,8 +216,11 @@ spec:
                                 properties:
                                   name:
                                     type: string
+                                  mountPath:
+                                    type: string
                                 required:
                                 - name
+                                - mountPath
                             resources:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
@@ -220,6 +231,18 @@ spec:
                                 limits:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                capabilities:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    add:
+                                      type: array
+                                      items:
+                                        type: string
                       javaOptions:
                         type: string
                       labels:
@@ -303,6 +326,14 @@ spec:
                                     type: string
                                 required:
                                 - name
+                            ports:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  name:
+                                    type: string
                             volumeMounts:
                               type: array
                               items:
@@ -311,8 +342,11 @@ spec:
                                 properties:
                                   name:
                                     type: string
+                                  mountPath:
+                                    type: string
                                 required:
                                 - name
+                                - mountPath
                             resources:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
@@ -323,6 +357,18 @@ spec:
                                 limits:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                capabilities:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    add:
+                                      type: array
+                                      items:
+                                        type: string
                       template:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -365,6 +411,14 @@ spec:
                                             type: string
                                         required:
                                         - name
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          name:
+                                            type: string
                                     volumeMounts:
                                       type: array
                                       items:
@@ -373,8 +427,11 @@ spec:
                                         properties:
                                           name:
                                             type: string
+                                          mountPath:
+                                            type: string
                                         required:
                                         - name
+                                        - mountPath
                                     resources:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
@@ -385,6 +442,18 @@ spec:
                                         limits:
                                           type: object
                                           x-kubernetes-preserve-unknown-fields: true
+                                    securityContext:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        capabilities:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            add:
+                                              type: array
+                                              items:
+                                                type: string
                               initContainers:
                                 type: array
                                 items:
@@ -405,6 +474,14 @@ spec:
                                             type: string
                                         required:
                                         - name
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          name:
+                                            type: string
                                     volumeMounts:
                                       type: array
                                       items:
@@ -413,8 +490,11 @@ spec:
                                         properties:
                                           name:
                                             type: string
+                                          mountPath:
+                                            type: string
                                         required:
                                         - name
+                                        - mountPath
                                     resources:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
@@ -425,6 +505,18 @@ spec:
                                         limits:
                                           type: object
                                           x-kubernetes-preserve-unknown-fields: true
+                                    securityContext:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        capabilities:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            add:
+                                              type: array
+                                              items:
+                                                type: string
                               volumes:
                                 type: array
                                 items:
@@ -460,8 +552,11 @@ spec:
                           properties:
                             name:
                               type: string
+                            mountPath:
+                              type: string
                           required:
                           - name
+                          - mountPath
                       kubernetesMaster:
                         type: string
                       podName:
@@ -635,6 +730,14 @@ spec:
                                     type: string
                                 required:
                                 - name
+                            ports:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  name:
+                                    type: string
                             volumeMounts:
                               type: array
                               items:
@@ -643,8 +746,11 @@ spec:
                                 properties:
                                   name:
                                     type: string
+                                  mountPath:
+                                    type: string
                                 required:
                                 - name
+                                - mountPath
                             resources:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
@@ -655,6 +761,18 @@ spec:
                                 limits:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                capabilities:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    add:
+                                      type: array
+                                      items:
+                                        type: string
                       javaOptions:
                         type: string
                       labels:
@@ -738,6 +856,14 @@ spec:
                                     type: string
                                 required:
                                 - name
+                            ports:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                properties:
+                                  name:
+                                    type: string
                             volumeMounts:
                               type: array
                               items:
@@ -746,8 +872,11 @@ spec:
                                 properties:
                                   name:
                                     type: string
+                                  mountPath:
+                                    type: string
                                 required:
                                 - name
+                                - mountPath
                             resources:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
@@ -758,6 +887,18 @@ spec:
                                 limits:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                capabilities:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    add:
+                                      type: array
+                                      items:
+                                        type: string
                       template:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -800,6 +941,14 @@ spec:
                                             type: string
                                         required:
                                         - name
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          name:
+                                            type: string
                                     volumeMounts:
                                       type: array
                                       items:
@@ -808,8 +957,11 @@ spec:
                                         properties:
                                           name:
                                             type: string
+                                          mountPath:
+                                            type: string
                                         required:
                                         - name
+                                        - mountPath
                                     resources:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
@@ -820,6 +972,18 @@ spec:
                                         limits:
                                           type: object
                                           x-kubernetes-preserve-unknown-fields: true
+                                    securityContext:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        capabilities:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            add:
+                                              type: array
+                                              items:
+                                                type: string
                               initContainers:
                                 type: array
                                 items:
@@ -840,6 +1004,14 @@ spec:
                                             type: string
                                         required:
                                         - name
+                                    ports:
+                                      type: array
+                                      items:
+                                        type: object
+                                        x-kubernetes-preserve-unknown-fields: true
+                                        properties:
+                                          name:
+                                            type: string
                                     volumeMounts:
                                       type: array
                                       items:
@@ -848,8 +1020,11 @@ spec:
                                         properties:
                                           name:
                                             type: string
+                                          mountPath:
+                                            type: string
                                         required:
                                         - name
+                                        - mountPath
                                     resources:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
@@ -860,6 +1035,18 @@ spec:
                                         limits:
                                           type: object
                                           x-kubernetes-preserve-unknown-fields: true
+                                    securityContext:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        capabilities:
+                                          type: object
+                                          x-kubernetes-preserve-unknown-fields: true
+                                          properties:
+                                            add:
+                                              type: array
+                                              items:
+                                                type: string
                               volumes:
                                 type: array
                                 items:
@@ -895,8 +1082,11 @@ spec:
                           properties:
                             name:
                               type: string
+                            mountPath:
+                              type: string
                           required:
                           - name
+                          - mountPath
                       deleteOnTermination:
                         type: boolean
                       instances:

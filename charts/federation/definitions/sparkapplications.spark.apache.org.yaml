@@ -143,6 +143,15 @@ spec:
                     serviceSpec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        ports:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                type: string
                     grpcRouteMetadata:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -182,6 +191,15 @@ spec:
                     serviceSpec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        ports:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                type: string
                     httpRouteMetadata:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -221,6 +239,15 @@ spec:
                     serviceSpec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        ports:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                type: string
                     ingressMetadata:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -283,6 +310,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -291,8 +326,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -303,6 +341,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           initContainers:
                             type: array
                             items:
@@ -323,6 +373,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -331,8 +389,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -343,6 +404,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           volumes:
                             type: array
                             items:
@@ -408,6 +481,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -416,8 +497,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -428,6 +512,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           initContainers:
                             type: array
                             items:
@@ -448,6 +544,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -456,8 +560,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -468,6 +575,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           volumes:
                             type: array
                             items:
@@ -739,6 +858,15 @@ spec:
                     serviceSpec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        ports:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                type: string
                     grpcRouteMetadata:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -778,6 +906,15 @@ spec:
                     serviceSpec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        ports:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                type: string
                     httpRouteMetadata:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -817,6 +954,15 @@ spec:
                     serviceSpec:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        ports:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                type: string
                     ingressMetadata:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -879,6 +1025,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -887,8 +1041,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -899,6 +1056,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           initContainers:
                             type: array
                             items:
@@ -919,6 +1088,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -927,8 +1104,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -939,6 +1119,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           volumes:
                             type: array
                             items:
@@ -1004,6 +1196,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -1012,8 +1212,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -1024,6 +1227,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           initContainers:
                             type: array
                             items:
@@ -1044,6 +1259,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -1052,8 +1275,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -1064,6 +1290,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           volumes:
                             type: array
                             items:

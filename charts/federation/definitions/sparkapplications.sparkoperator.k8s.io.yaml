@@ -184,6 +184,14 @@ spec:
                                 type: string
                             required:
                             - name
+                        ports:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                type: string
                         volumeMounts:
                           type: array
                           items:
@@ -192,8 +200,11 @@ spec:
                             properties:
                               name:
                                 type: string
+                              mountPath:
+                                type: string
                             required:
                             - name
+                            - mountPath
                         resources:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -204,6 +215,18 @@ spec:
                             limits:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                        securityContext:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            capabilities:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                add:
+                                  type: array
+                                  items:
+                                    type: string
                   javaOptions:
                     type: string
                   labels:
@@ -287,6 +310,14 @@ spec:
                                 type: string
                             required:
                             - name
+                        ports:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                type: string
                         volumeMounts:
                           type: array
                           items:
@@ -295,8 +326,11 @@ spec:
                             properties:
                               name:
                                 type: string
+                              mountPath:
+                                type: string
                             required:
                             - name
+                            - mountPath
                         resources:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -307,6 +341,18 @@ spec:
                             limits:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                        securityContext:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            capabilities:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                add:
+                                  type: array
+                                  items:
+                                    type: string
                   template:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -349,6 +395,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -357,8 +411,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -369,6 +426,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           initContainers:
                             type: array
                             items:
@@ -389,6 +458,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -397,8 +474,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -409,6 +489,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           volumes:
                             type: array
                             items:
@@ -444,8 +536,11 @@ spec:
                       properties:
                         name:
                           type: string
+                        mountPath:
+                          type: string
                       required:
                       - name
+                      - mountPath
                   kubernetesMaster:
                     type: string
                   podName:
@@ -619,6 +714,14 @@ spec:
                                 type: string
                             required:
                             - name
+                        ports:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                type: string
                         volumeMounts:
                           type: array
                           items:
@@ -627,8 +730,11 @@ spec:
                             properties:
                               name:
                                 type: string
+                              mountPath:
+                                type: string
                             required:
                             - name
+                            - mountPath
                         resources:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -639,6 +745,18 @@ spec:
                             limits:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                        securityContext:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            capabilities:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                add:
+                                  type: array
+                                  items:
+                                    type: string
                   javaOptions:
                     type: string
                   labels:
@@ -722,6 +840,14 @@ spec:
                                 type: string
                             required:
                             - name
+                        ports:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              name:
+                                type: string
                         volumeMounts:
                           type: array
                           items:
@@ -730,8 +856,11 @@ spec:
                             properties:
                               name:
                                 type: string
+                              mountPath:
+                                type: string
                             required:
                             - name
+                            - mountPath
                         resources:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -742,6 +871,18 @@ spec:
                             limits:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                        securityContext:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            capabilities:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              properties:
+                                add:
+                                  type: array
+                                  items:
+                                    type: string
                   template:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -784,6 +925,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -792,8 +941,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -804,6 +956,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           initContainers:
                             type: array
                             items:
@@ -824,6 +988,14 @@ spec:
                                         type: string
                                     required:
                                     - name
+                                ports:
+                                  type: array
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                    properties:
+                                      name:
+                                        type: string
                                 volumeMounts:
                                   type: array
                                   items:
@@ -832,8 +1004,11 @@ spec:
                                     properties:
                                       name:
                                         type: string
+                                      mountPath:
+                                        type: string
                                     required:
                                     - name
+                                    - mountPath
                                 resources:
                                   type: object
                                   x-kubernetes-preserve-unknown-fields: true
@@ -844,6 +1019,18 @@ spec:
                                     limits:
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
+                                securityContext:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  properties:
+                                    capabilities:
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                      properties:
+                                        add:
+                                          type: array
+                                          items:
+                                            type: string
                           volumes:
                             type: array
                             items:
@@ -879,8 +1066,11 @@ spec:
                       properties:
                         name:
                           type: string
+                        mountPath:
+                          type: string
                       required:
                       - name
+                      - mountPath
                   deleteOnTermination:
                     type: boolean
                   instances:
