@@ -47,6 +47,10 @@ class Page:
     async def type(self, selector, *keys):
         await self._act(selector, lambda element: element.send_keys(*keys))
 
+    async def retype(self, selector, *keys):
+        await self._act(selector, lambda element: element.clear())
+        await self.type(selector, *keys)
+
     async def press(self, *keys):
         await asyncio.to_thread(lambda: webdriver.ActionChains(self.driver).send_keys(*keys).perform())
 

@@ -118,7 +118,8 @@ async def test_the_preview_shows_a_plan_and_changes_nothing(page, url, hub, name
     await page.type("textarea", edited.replace("placement", "placemnt"))
     await page.click("button.primary")
     await page.shows("#plan .bad", "placemnt")
-    await page.type("textarea", Keys.CONTROL, "a", Keys.NULL, edited, Keys.CONTROL, Keys.ENTER)
+    await page.retype("textarea", edited)
+    await page.type("textarea", Keys.CONTROL, Keys.ENTER)
     await page.shows("#plan .badge", "move")
     assert (await page.texts("#plan .shares dt"))[0] == "✓member2"
     assert shares(await bound(hub, web)) == {"member1": 1}
@@ -161,7 +162,7 @@ async def test_a_token_shows_only_what_its_user_may_list(page, fleet, guarded, h
     await page.open(f"{guarded.url}/workloads")
     await page.type("[name=token]", "wrong", Keys.ENTER)
     await page.shows("main", "does not accept this token")
-    await page.type("[name=token]", Keys.CONTROL, "a", Keys.NULL, user.token, Keys.ENTER)
+    await page.retype("[name=token]", user.token, Keys.ENTER)
     await page.lists(NAMES, ["mine"])
     await page.click("header nav a")
     await page.shows("main", "You may not list clusters")
