@@ -137,6 +137,7 @@ class Informer(Generic[T]):
                 if key not in written and self._versions.get(key, 0) > _version(obj):
                     self._versions[key] = 0
                 self._update(obj)
+            page["items"].clear()  # Or every member that lists holds a decoded page while it awaits the next.
         for key in list(unseen - written):
             self._remove(key)
         self._written_while_listing, self._position, self.error = None, position, ""
