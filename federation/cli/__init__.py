@@ -1,5 +1,6 @@
 """The `federation` command. Each subcommand is imported only when it is called."""
 
+import gc
 import importlib
 from typing import Any
 
@@ -8,42 +9,58 @@ import click
 from federation.api.errors import FederationError
 from federation.cli.terminal import printable
 
-COMMANDS = {
-    "demo": "sandbox:demo",
-    "sandbox": "sandbox:sandbox",
-    "init": "hub:init",
-    "hub": "hub:hub",
-    "operator": "operator:operator",
-    "interpret": "interpret:interpret",
-    "join": "membership:join",
-    "unjoin": "membership:unjoin",
-    "cordon": "maintenance:cordon",
-    "uncordon": "maintenance:uncordon",
-    "drain": "maintenance:drain",
-    "validate": "authoring:validate",
-    "plan": "authoring:plan",
-    "get": "fleet:get",
-    "explain": "fleet:explain",
-    "logs": "workloads:logs",
-    "suspend": "workloads:suspend",
-    "resume": "workloads:resume",
-    "dashboard": "dashboard:dashboard",
+SECTIONS = {
+    "Try it": {
+        "sandbox:demo": "Run Spark on a local fleet, whole and split.",
+        "sandbox:sandbox": "Run a fleet on this machine, with no containers.",
+    },
+    "Write policies": {
+        "authoring:validate": "Check policies and workloads, with no cluster.",
+        "authoring:plan": "Show what the hub would do with these files.",
+        "interpret:interpret": "Run an interpreter operation on files.",
+    },
+    "Follow workloads": {
+        "fleet:get": "List workloads, the queue, members or policies.",
+        "fleet:explain": "Say why a workload is where it is, or why it waits.",
+        "workloads:logs": "Print a workload's logs, from whichever member.",
+        "workloads:suspend": "Stop a workload's pods in every member.",
+        "workloads:resume": "Let a suspended workload run again.",
+        "dashboard:dashboard": "Serve a read-only web view of the fleet.",
+    },
+    "Manage members": {
+        "membership:join": "Make a cluster a member of the fleet.",
+        "membership:unjoin": "Drain a member, and remove it from the fleet.",
+        "maintenance:cordon": "Keep new workloads out of a member.",
+        "maintenance:uncordon": "Let a member take workloads again.",
+        "maintenance:drain": "Cordon a member, and move its workloads to others.",
+    },
+    "Run the controllers": {
+        "hub:init": "Install the CRDs on a hub.",
+        "hub:hub": "Run the hub controller.",
+        "operator:operator": "Run Spark applications in one cluster.",
+    },
 }
-"""Each command's module in this package, and its name there."""
+"""Each command as MODULE:NAME in this package, with its line in `--help`, which then needs to import none."""
+MODULES = {name: module for section in SECTIONS.values() for module, name in (each.split(":") for each in section)}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(COMMANDS)
+        return sorted(MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if cmd_name not in MODULES:
             return None
-        module, _, attribute = COMMANDS[cmd_name].partition(":")
-        command: click.Command = getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{MODULES[cmd_name]}"), cmd_name)
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(path.partition(":")[2].ljust(9), line) for path, line in commands.items()])
+
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(50_000)  # Imports and JSON make many objects, and few cycles.
         try:
             return super().invoke(ctx)
         except (FederationError, ExceptionGroup) as error:

@@ -205,9 +205,7 @@ class Client:
                     raise await self._failure(reply)
                 yield reply
         except (aiohttp.ClientError, OSError) as error:
-            # These errors quote the request, and a proxy's address may hold a password.
-            cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
-            raise Unreachable(f"cannot reach {self.name}: {cause or 'no answer in time'}") from None
+            raise Unreachable(f"cannot reach {self.name}: {_cause(error) or 'no answer in time'}") from None
 
     async def _failure(self, reply: aiohttp.ClientResponse) -> ApiError:
         if reply.status == 401:
@@ -225,3 +223,16 @@ class Client:
             if isinstance(value := orjson.loads(data), dict):
                 return value
         raise Unreachable(f"{self.name} did not answer as a Kubernetes API server does")
+
+
+def _cause(error: Exception) -> str:
+    """aiohttp's own texts quote the request, and a proxy's address may hold a password."""
+    match error:
+        case aiohttp.ClientResponseError():
+            return error.message
+        case aiohttp.ClientConnectorCertificateError():
+            return f"{error.host}:{error.port}: {error.certificate_error}"
+        case aiohttp.ClientConnectorError():
+            refused = isinstance(error.os_error, ConnectionRefusedError)
+            return f"{error.host}:{error.port}: {'connection refused' if refused else error.os_error}"
+    return str(error)

@@ -27,6 +27,7 @@ class Discovery:
         """By API version and kind."""
         self.preferred: dict[Kind, Resource] = {}
         """Each kind in the version that the server prefers."""
+        self.short_names: dict[Kind, list[str]] = {}
         self._stale = asyncio.Event()
         self.crds = Informer(client, CRD, bool, self._crds_changed, on_sync=self._crds_changed, metadata_only=True)
         self._served_crds: set[str] = set()
@@ -56,12 +57,13 @@ class Discovery:
                     await asyncio.sleep(pause)
 
     async def refresh(self) -> None:
-        found = [
-            resource
+        found = {
+            resource: short_names
             for root in ("/api", "/apis")
             for group in (await self._client.request("GET", root, accept=_AGGREGATED)).get("items", ())
-            for resource in _resources(group)
-        ]
+            for resource, short_names in _resources(group)
+        }
+        self.short_names = {resource.kind: names for resource, names in found.items() if names}
         self.resources = {(resource.api_version, resource.kind_name): resource for resource in found}
         self.preferred = {resource.kind: resource for resource in reversed(found)}
         self._served_crds = {resource.crd_name for resource in found}
@@ -73,7 +75,7 @@ class Discovery:
         self._stale.set()
 
 
-def _resources(group: Obj) -> Iterator[Resource]:
+def _resources(group: Obj) -> Iterator[tuple[Resource, list[str]]]:
     name = group["metadata"].get("name")
     for version in group.get("versions", ()):
         api_version = f"{name}/{version['version']}" if name else version["version"]
@@ -81,4 +83,7 @@ def _resources(group: Obj) -> Iterator[Resource]:
             if "watch" in (entry.get("verbs") or ()):
                 has_status = any(sub["subresource"] == "status" for sub in entry.get("subresources", ()))
                 kind, namespaced = entry["responseKind"]["kind"], entry["scope"] == "Namespaced"
-                yield Resource(api_version, kind, entry["resource"], namespaced, has_status)
+                yield (
+                    Resource(api_version, kind, entry["resource"], namespaced, has_status),
+                    entry.get("shortNames", []),
+                )

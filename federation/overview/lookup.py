@@ -15,7 +15,6 @@ from federation.kube.errors import NotFound
 from federation.overview.fleet import newest
 from federation.overview.workloads import Workload
 
-_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 _METADATA = "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadata"
 
 
@@ -31,16 +30,9 @@ class Kinds:
         await discovery.refresh()
         if BINDING.kind not in discovery.preferred:
             raise FederationError("this cluster is no hub: check --context, or run `federation init` on it")
-        short = {
-            (group["metadata"].get("name", ""), entry["resource"]): entry.get("shortNames", ())
-            for root in ("/api", "/apis")
-            for group in (await client.request("GET", root, accept=_DISCOVERY))["items"]
-            for version in group.get("versions", ())
-            for entry in version.get("resources", ())
-        }
         spellings: dict[str, list[Resource]] = {}
         for kind, resource in sorted(discovery.preferred.items()):
-            for word in {resource.plural, kind.name.lower(), *short.get((kind.group, resource.plural), ())}:
+            for word in {resource.plural, kind.name.lower(), *discovery.short_names.get(kind, ())}:
                 for spelling in {word, f"{word}.{kind.group}".rstrip(".")}:
                     spellings.setdefault(spelling, []).append(resource)
         return cls(spellings)

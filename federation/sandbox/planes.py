@@ -15,6 +15,7 @@ from federation.kube.access import Access, Fixed, tls_context
 from federation.kube.client import Client
 from federation.kube.errors import Conflict
 from federation.sandbox.processes import Process, free_port, listens
+from federation.sandbox.tools import NO_STREAMING_LISTS
 
 HUB = "hub"
 DRIVER_ACCOUNTS = ("spark", "spark-operator-spark")
@@ -41,8 +42,6 @@ _WORKLOADS = (
     "resourcequota",
     "pod-garbage-collector",
 )
-# The etcd that conda-forge has may be too old to serve streaming lists.
-_NO_STREAMING_LISTS = "--feature-gates=WatchList=false"
 
 
 class Authority:
@@ -156,7 +155,7 @@ class Plane:
         }
 
         def process(program: str, flags: Obj) -> tuple[Path, str, list[object]]:
-            return folder, f"{name}-{program}", [tools / f"kube-{program}", *_flags(flags), _NO_STREAMING_LISTS]
+            return folder, f"{name}-{program}", [tools / f"kube-{program}", *_flags(flags), NO_STREAMING_LISTS]
 
         self.api_server = Process(*process("apiserver", server), self._serving)
         self.manager = Process(*process("controller-manager", client | manager), self._managed)
