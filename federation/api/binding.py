@@ -262,6 +262,8 @@ class Binding(Root):
 STATES = ("Lost", "Failed", "Blocked", "Unhealthy", "Unknown", "Pending", "Running", "Healthy", "Succeeded")
 """What a copy can be, worst first."""
 SUSPENDED = "Suspended"
+AWAITING = "waiting until"
+"""How an `appliedMessage` begins if the copy is only waiting its turn."""
 _AT_WORK = ("Unhealthy", "Pending", "Running", "Healthy")
 
 
@@ -270,7 +272,9 @@ def copy_state(entry: Obj) -> str:
     if "lastSeen" in entry:
         return "Unknown"
     state = entry.get("phase") or (entry.get("applied") and entry.get("health"))
-    return str(state) if state in STATES else "Blocked" if entry.get("appliedMessage") else "Pending"
+    if state in STATES:
+        return str(state)
+    return "Pending" if entry.get("appliedMessage", AWAITING).startswith(AWAITING) else "Blocked"
 
 
 def state_of(binding: Obj) -> str:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from federation.api.binding import binding_names
+from federation.api.binding import binding_names, copy_state
 from federation.api.errors import Invalid
 from federation.api.objects import Kind, Ref
 from federation.api.quantity import format_quantity, parse_quantity
@@ -54,3 +54,17 @@ def test_long_names_stay_valid_and_apart():
     names = [name for end in "ab" for name in binding_names(Ref(Kind("", "Secret"), "ns", "x" * 252 + end), end)]
     assert len(set(names)) == 4
     assert max(map(len, names)) <= 253
+
+
+@pytest.mark.parametrize(
+    ("entry", "state"),
+    [
+        ({}, "Pending"),
+        ({"appliedMessage": "waiting until ConfigMap a/b has reached east"}, "Pending"),
+        ({"appliedMessage": "conflict: it already exists"}, "Blocked"),
+        ({"applied": True, "health": "Healthy"}, "Healthy"),
+        ({"phase": "Running", "lastSeen": "2026-01-01T00:00:00Z"}, "Unknown"),
+    ],
+)
+def test_a_copy_in_one_word(entry, state):
+    assert copy_state(entry) == state
