@@ -128,6 +128,11 @@ async def live_through(hub, member, folder, *join_options):
         lambda binding: "runs a Deployment itself" in str(binding["status"]["conditions"]),
     )
     assert not await reread(member.client, local)
+
+    exported = policy(local | {"metadata": {"namespace": namespace, "name": "exported"}})
+    exported["metadata"]["finalizers"] = ["karmada.io/propagation-policy-controller"]
+    await hub.client.delete(POLICY, await create(hub.client, exported))
+    await eventually(lambda: reread(hub.client, exported), lambda found: found is None)
     await assert_nothing_was_refused(hub.client, replicas + await rolled_out(hub.client, "federation-dashboard", "1"))
     await assert_nothing_was_refused(member.client, await rolled_out(member.client, "federation-operator", "1"))
 

@@ -97,6 +97,8 @@ async def test_a_join_that_fails_leaves_nothing(hub, plane, member):
     unverified = replace(await member.credentials.access(), tls=tls_context("", verify=False))
     async with Client(Fixed(unverified)) as client:
         await refused("does not verify the member's certificate", client)
+    async with Client(Fixed(replace(await member.credentials.access(), tls_server_name="127.0.0.1"))) as client:
+        await refused("has tls-server-name", client)
     await member.apply(SERVICE_ACCOUNT, {"metadata": {"namespace": "default", "name": "reader"}})
     grant = {"roleRef": {"kind": "ClusterRole", "name": "view"}}
     grant["subjects"] = [{"kind": "ServiceAccount", "namespace": "default", "name": "reader"}]

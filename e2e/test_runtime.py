@@ -93,6 +93,20 @@ async def test_an_informer_lists_again_when_its_version_has_expired(hub, namespa
         await eventually(lambda: informer.get(namespace, "one"))
 
 
+async def test_an_informer_whose_watches_are_throttled_lists_instead(planes, hub, namespace):
+    async def throttled(*_, **__):
+        raise ApiError.of(429, "too many requests")
+        yield
+
+    async with connect("hub", planes.hub.server, planes.hub.authority, planes.hub.token) as client:
+        client.watch = throttled
+        informer = Informer(client, CONFIG_MAP, bool, namespace=namespace)
+        async with running(informer.run()):
+            await eventually(informer.synced.is_set)
+            await create(hub, config_map(namespace))
+            await eventually(lambda: informer.get(namespace, "settings"))
+
+
 async def test_a_list_of_several_pages_is_whole_and_a_bad_object_stops_nothing(hub, namespace, monkeypatch):
     monkeypatch.setattr(client_module, "PAGE_SIZE", 2)
     await create(hub, *(config_map(namespace, f"map-{number}", value=str(number)) for number in range(5)))

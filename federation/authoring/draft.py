@@ -56,6 +56,8 @@ class Draft:
     def __init__(self, namespace: str, served: Mapping[Kind, Resource] | None = None, sketches: bool = False) -> None:
         self.entries: dict[Ref, Entry] = {}
         """The objects that have no fault of their own, in order."""
+        self.rejected: list[tuple[Entry, list[str]]] = []
+        """The Spark applications that do not match their schema, each with its faulty fields."""
         self.findings: list[Finding] = []
         self._namespace, self._served, self._sketches = namespace, served or {}, sketches
         self._allowance = MAX_ERRORS
@@ -100,6 +102,8 @@ class Draft:
         if faults := list(islice(chain(_metadata_faults(obj), _faults(obj)), MAX_ERRORS)):
             for fault in faults:
                 self._note(Finding.at(manifest, fault.field, fault.cause))
+            if (obj["apiVersion"], obj["kind"]) in _SPARK and all(each.field.startswith("spec.") for each in faults):
+                self.rejected.append((Entry(manifest, obj), [each.field for each in faults]))
             return
         entry, ref = Entry(manifest, obj), Ref.of(obj)
         if earlier := self.entries.get(ref):

@@ -17,13 +17,13 @@ from federation.authoring.plan import make_plan, reach
 from federation.authoring.snapshot import Snapshot
 from federation.hub.fleet.link import access_to
 from federation.hub.local import why_local
+from federation.hub.operators import operated
 from federation.kube.access import Fixed
 from federation.kube.client import Client
 from federation.kube.discovery import Discovery
 from federation.kube.errors import Conflict, Forbidden, NotFound, Refused
 from federation.kube.informer import trimmed
 from federation.policy.reserved import is_reserved_kind
-from federation.spark.operators import operated_groups
 
 MEMBER_SECONDS = 5
 """How long a member may take to answer at all, before its published status stands in."""
@@ -114,7 +114,7 @@ class _Survey:
                 operators: dict[str, str] = {}
                 self._hub.why_local = partial(why_local, operators=operators)
                 for each in await self._client.list(DEPLOYMENT):
-                    operators |= dict.fromkeys(operated_groups(each), "/".join(Ref.of(each).key))
+                    operators |= dict.fromkeys(operated(each), "/".join(Ref.of(each).key))
         except Forbidden:
             self._hub.notes.append("you may not see whether the hub's own cluster would run a workload itself")
 

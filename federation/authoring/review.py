@@ -1,6 +1,5 @@
 """Faults and likely mistakes that show only when a draft's objects are seen together, and beside the hub's."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -20,6 +19,7 @@ from federation.authoring.draft import KNOWN, MODELS, Draft, Entry
 from federation.authoring.findings import MISSHAPEN, Finding, hint, nearest
 from federation.authoring.precedence import why_behind
 from federation.authoring.snapshot import Snapshot
+from federation.authoring.workloads import all_faults
 from federation.hub.steps.claims import claimant
 from federation.hub.steps.reading import dependencies_of, read, template_of
 from federation.interpret.interpreter import Lifecycle
@@ -28,7 +28,6 @@ from federation.interpret.lua.scripts import scripts_of
 from federation.placement.size import size_of
 from federation.policy.match import Match
 
-_FIELD = re.compile(r"((?:spec|metadata)\S*): (.*)", re.DOTALL)
 _MARKS = [value for name, value in vars(marks).items() if name.isupper() and str(value).startswith(f"{marks.DOMAIN}/")]
 
 
@@ -47,6 +46,8 @@ class Review:
                 self._selected[str(policy)].append((ref, matches))
 
     def findings(self) -> Iterator[Finding]:
+        for entry, fields in self._draft.rejected:
+            yield from (entry.finding(*fault) for fault in all_faults(entry.obj, self._first_fault, fields))
         for ref, entry in self._draft.entries.items():
             if policy := self._hub.selectors.get(ref):
                 warnings = [*self._selection(policy), *self._member_names(entry.obj["spec"], "spec")]
@@ -61,21 +62,7 @@ class Review:
 
     def _workload(self, ref: Ref, entry: Entry) -> Iterator[Finding]:
         workload = self._workloads[ref]
-        try:
-            interpreter = self._hub.interpreters[ref.kind]
-            reading = read(workload, interpreter)
-            if not (error := reading.error):
-                for component in reading.components:
-                    _check_seating(component)
-                dependencies_of(workload, interpreter)
-                template_of(workload, interpreter)
-        except FederationError as failure:
-            error = str(failure)
-        except MISSHAPEN as failure:
-            error = f"it does not have the form of a {ref.kind.name}: {failure!r}"
-        if error:
-            named = _FIELD.fullmatch(error)
-            yield entry.finding(named[1], named[2]) if named else entry.finding("", error)
+        yield from (entry.finding(*fault) for fault in all_faults(workload, self._first_fault))
         if misspelt := self._misspelt_kind(workload["apiVersion"], ref.kind):
             yield entry.finding(*misspelt, "warning")
         for key in annotations_of(entry.obj):
@@ -83,6 +70,21 @@ class Review:
                 yield entry.finding(f"metadata.annotations.{key}", f"the hub does not read this{meant}", "warning")
         if self._hub.policies.matching(workload) and (reserved := self._hub.why_reserved(workload)):
             yield entry.finding("metadata", f"it stays on the hub whatever selects it: {reserved}", "warning")
+
+    def _first_fault(self, workload: Obj) -> str:
+        try:
+            interpreter = self._hub.interpreters[Kind.of(workload)]
+            reading = read(workload, interpreter)
+            if not reading.error:
+                for component in reading.components:
+                    _check_seating(component)
+                dependencies_of(workload, interpreter)
+                template_of(workload, interpreter)
+        except FederationError as failure:
+            return str(failure)
+        except MISSHAPEN as failure:
+            return f"it does not have the form of a {workload['kind']}: {failure!r}"
+        return reading.error
 
     def _misspelt_kind(self, api_version: str, kind: Kind) -> tuple[str, str] | None:
         if kind in self._kinds:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from federation.api import marks
 from federation.api.objects import Kind, Obj, dig
 from federation.api.resources import DEPLOYMENT, NODE
+from federation.hub.operators import operated
 from federation.hub.settings import HubKind
 from federation.kube.client import Client
 from federation.kube.informer import Informer
-from federation.spark.operators import operated_groups
 
 _BUILT_IN = {
     *(Kind("apps", name) for name in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")),
@@ -19,10 +19,10 @@ _BUILT_IN = {
 
 
 def why_local(workload: Obj, operators: dict[str, str]) -> str:
-    """Why a workload stays on an ordinary hub, whose own `operators` are named by the API group that each serves."""
+    """Why a workload stays on an ordinary hub. `operators` names its own, by the group or the kind that each runs."""
     kind = Kind.of(workload)
-    if kind.group in operators:
-        return f"the hub's cluster runs it itself, through the operator {operators[kind.group]}"
+    if operator := operators.get(kind.group) or operators.get(str(kind)):
+        return f"the hub's cluster runs it itself, through the operator {operator}"
     if kind not in _BUILT_IN or dig(workload, "spec", "managedBy") == marks.MANAGED_BY:
         return ""
     remedy = f"set spec.managedBy: {marks.MANAGED_BY}, or use" if kind.name == "Job" else "use"
@@ -33,7 +33,7 @@ class Local:
     def __init__(self, hub: Client, kind: HubKind, on_change: Callable[[], None]) -> None:
         self._kind, self._on_change = kind, on_change
         self._nodes = Informer(hub, NODE, bool, self._changed, metadata_only=True)
-        self._operators = Informer(hub, DEPLOYMENT, lambda obj: operated_groups(obj) or None, self._changed)
+        self._operators = Informer(hub, DEPLOYMENT, lambda obj: operated(obj) or None, self._changed)
         self._state: tuple[bool, dict[str, str]] = kind == "ordinary", {}
         self._ordinary = asyncio.Event()
         self.synced = asyncio.Event()

@@ -18,6 +18,8 @@ T = TypeVar("T")
 Key: TypeAlias = tuple[str, str]
 """A namespace and a name."""
 
+_THROTTLED_TRIES = 10
+
 log = structlog.get_logger()
 
 
@@ -145,6 +147,7 @@ class Informer(Generic[T]):
         self.on_sync()
 
     async def _watch(self) -> NoReturn:
+        throttled = 0
         while True:
             started = time.monotonic()
             try:
@@ -158,8 +161,11 @@ class Informer(Generic[T]):
                             self._remove(key)
                     elif event["type"] != "BOOKMARK":
                         self._update(obj)
+                throttled = 0
             except ApiError as error:
-                if error.code != 429:  # Such as a new CRD's storage, which is ready within moments.
+                # A new CRD's storage answers 429 for a moment. Any longer, and the cache is falling behind.
+                throttled += 1
+                if error.code != 429 or throttled > _THROTTLED_TRIES:
                     raise
             if time.monotonic() - started < 1:
                 await asyncio.sleep(0.2)

@@ -129,6 +129,17 @@ async def _cluster(hub: Client, member: Client, request: Request, old: Obj | Non
             "--cluster-kubeconfig does not verify the member's certificate. Give it a certificate-authority, or pass"
             " --insecure-skip-tls-verify to have the hub send its credential to whoever answers"
         )
+    if not (old or "apiEndpoint" in request.spec):
+        if access.tls_server_name:
+            raise FederationError(
+                "--cluster-kubeconfig has tls-server-name, and a Cluster has no such field. Pass --api-endpoint with an"
+                " address that the member's certificate names"
+            )
+        if access.proxy and "proxyURL" not in spec:
+            raise FederationError(
+                "--cluster-kubeconfig has proxy-url. Pass --proxy-url if the hub needs a proxy too, or --api-endpoint"
+                " with an address that it reaches directly"
+            )
     metadata = {"name": request.name, "labels": (labels_of(old) if old else {}) | request.labels}
     return {"apiVersion": CLUSTER.api_version, "kind": CLUSTER.kind_name, "metadata": metadata, "spec": spec}
 

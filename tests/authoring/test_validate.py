@@ -147,3 +147,11 @@ def test_a_file_cannot_drive_the_terminal(run):
 def test_a_flood_of_faults_is_cut_short(findings):
     found = findings(WEB | {"metadata": {"name": "web", "labels": {f"k{n}": n for n in range(300)}}})
     assert (len(found), found[0]) == (201, "None error : the rest was not checked, after 200 faults")
+
+
+def test_one_fault_of_an_application_hides_no_other(findings):
+    program = {"type": "Python", "mainApplicationFile": "local:///app.py", "sparkVersion": "4.0.0", "image": "spark"}
+    pods = {"driver": {"memory": "512Mi", "core": 1}, "executor": {"memory": "1Gi"}}
+    application = {"apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication", "metadata": {"name": "a"}}
+    fields = [each.split()[2] for each in findings(application | {"spec": program | pods})]
+    assert sorted(fields) == ["spec.driver.core:", "spec.driver.memory:", "spec.executor.memory:"]

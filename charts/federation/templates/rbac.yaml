@@ -33,6 +33,10 @@ subjects:
 - apiGroups: [cluster.karmada.io]
   resources: [clusters]
   verbs: [patch]
+# A policy that was exported from Karmada has Karmada's finalizer.
+- apiGroups: [policy.karmada.io]
+  resources: [propagationpolicies, clusterpropagationpolicies]
+  verbs: [patch]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]
@@ -46,6 +50,9 @@ subjects:
     {{- range $path, $_ := .Files.Glob "definitions/*.yaml" }}
     - {{ base $path | trimSuffix ".yaml" }}
     {{- end }}
+    - sparkapplications.sparkoperator.k8s.io
+    - scheduledsparkapplications.sparkoperator.k8s.io
+    - sparkapplications.spark.apache.org
   verbs: [create, patch]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from federation.api.objects import Obj, dig, is_terminating
 from federation.hub.fleet.operator_objects import apis_of, is_managed
+from federation.hub.operators import operated
 from federation.kube.crds import OURS
 from federation.spark.apis import APIS
-from federation.spark.operators import operated_groups
 
 
 class Operator(NamedTuple):
@@ -21,13 +21,12 @@ class Operator(NamedTuple):
 
     @classmethod
     def of(cls, deployment: Obj) -> "Operator | None":
-        # One that is scaled to zero keeps its applications: it may be back at any moment.
-        groups = operated_groups(deployment | {"spec": deployment["spec"] | {"replicas": 1}})
-        if not groups:
+        groups = operated(deployment)
+        if not (apis := {name for name, api in APIS.items() if api.group in groups}):
             return None
         managed, metadata = is_managed(deployment), deployment["metadata"]
-        apis = apis_of(deployment) if managed else {name for name, api in APIS.items() if api.group in groups}
-        return cls(frozenset(apis), managed, _trouble(deployment), (metadata["uid"], metadata["generation"]))
+        served = frozenset(apis_of(deployment) if managed else apis)
+        return cls(served, managed, _trouble(deployment), (metadata["uid"], metadata["generation"]))
 
 
 class Duty(NamedTuple):
