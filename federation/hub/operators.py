@@ -21,7 +21,7 @@ _BY_NAME = {
 
 
 def operated(deployment: Obj) -> set[str]:
-    """The API groups, or KIND.GROUPs, that a Deployment runs, going by its name label and the ends of its images' names.
+    """The API groups, or KIND.GROUPs, that a Deployment runs, going by its name label and its images' names.
 
     One that is scaled to zero counts, since it may be back at any moment.
     """

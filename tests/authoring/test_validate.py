@@ -49,6 +49,7 @@ def test_every_fault_is_reported_at_once(findings):
         "14 error spec.placement.replicaScheduling.replicaSchedulingType: "
         "'divided' is not one of Duplicated, Divided; did you mean Divided?",
         "16 error spec.placement.spreadConstraints[0]: maxGroups cannot be lower than minGroups",
+        "21 error spec.sparkConf[spark.kubernetes.container.image]: the driver has no image; name one",
         "22 error spec.type: 'Pyhton' is not one of Java, Python, Scala, R; did you mean Python?",
         "24 error spec.sparkVersion: must be text",
         "25 error spec.driver.cores: it must be at least 1",
@@ -63,7 +64,7 @@ def test_errors_go_to_standard_error_and_a_broken_file_hides_no_other(run, tmp_p
     assert "in.yaml:9: error: PropagationPolicy Web: spec.priority: " in result.stderr
     assert "broken.yaml:2: error: " in result.stderr
     assert "absent.yaml: error: No such file" in result.stderr
-    assert result.stderr.endswith("14 errors, 0 warnings\n")
+    assert result.stderr.endswith("15 errors, 0 warnings\n")
 
 
 def test_the_examples_are_clean():
