@@ -29,7 +29,9 @@ def main(applications, faults, members, seed):
         async with Sandbox(folder, members, simulate=True) as fleet:
             await fleet.start()
             await together(*(plane.create_namespace("chaos") for plane in fleet.planes.values()))
-            report = await Trial(fleet, "chaos", seed, partial(print, flush=True)).run(applications, faults)
+            report = await Trial(fleet, "chaos", seed, leisure=3, say=partial(print, flush=True)).run(
+                applications, faults
+            )
             return report, support.tracebacks(fleet)
 
     report, tracebacks = asyncio.run(run())

@@ -48,10 +48,10 @@ def spark(namespace, name="app", *, run_seconds=0.2, exit_code=0, annotations=No
     return spark_application(namespace, name, annotations=dict(annotations or {}), driver=driver, **spec)
 
 
-def invent(namespace, name, mark, members, random):
+def invent(namespace, name, mark, members, leisure, random):
     """Most run for moments, and some for long enough to be moved. Some are slow to stop."""
     sort = random.choices(["whole", "job", "split", "pinned", "failing", "expiring"], [6, 4, 1, 3, 1, 2])[0]
-    seconds = round(random.choice([random.uniform(0.2, 2), random.uniform(2, 8)]), 1)
+    seconds = round(random.choice([random.uniform(0.2, 2), random.uniform(2, 8) * leisure]), 1)
     annotations = {MARK: mark, f"sandbox.{marks.DOMAIN}/stop-seconds": str(random.choice([0, 0, 2]))}
     options = {"run_seconds": seconds, "exit_code": 3 * (sort == "failing"), "annotations": annotations}
     if sort == "job":

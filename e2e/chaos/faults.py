@@ -50,13 +50,13 @@ class Faults:
             (self.compact_etcd, self.restart_hub_server),
         )
 
-    async def inflict(self, count, random):
+    async def inflict(self, count, leisure, random):
         """Twelve faults are one of every sort. The seed decides each lane's order, targets and times."""
 
         async def work(lane, share, random):
             rounds = (random.sample(lane, len(lane)) for _ in itertools.count())
             for fault in itertools.islice(itertools.chain.from_iterable(rounds), share):
-                await asyncio.sleep(random.uniform(0.2, 12 / len(lane) ** 1.5))
+                await asyncio.sleep(leisure * random.uniform(0.2, 12 / len(lane) ** 1.5))
                 self._say(fault.__name__)
                 await fault(random)
                 self.done[fault.__name__] += 1

@@ -38,7 +38,9 @@ class Report:
 
 
 class Trial:
-    def __init__(self, fleet, namespace, seed, say=print):
+    def __init__(self, fleet, namespace, seed, leisure=1, say=print):
+        """`leisure` stretches the pauses between faults, and the longer runs, so that more of them get to move."""
+        self._leisure = leisure
         self._fleet, self._hub, self._namespace = fleet, fleet.hub.client, namespace
         self._members, self._seed, self._began = sorted(fleet.members), seed, time.monotonic()
         self._say = lambda what: say(f"{time.monotonic() - self._began:6.1f} s  {what}")
@@ -88,7 +90,7 @@ class Trial:
             await self._drain(self._random("first"))
             for meddle, pause in ((self._drain, 6), (self._override, 4), (self._unbind, 2), (self._withdraw, 2)):
                 tasks.create_task(self._repeat(meddle, pause, over))
-            await inflicted.inflict(faults, self._random("faults"))
+            await inflicted.inflict(faults, self._leisure, self._random("faults"))
             over.set()
             tidying.cancel()
 
@@ -101,7 +103,7 @@ class Trial:
             await asyncio.sleep(random.uniform(0, 0.1))
 
     async def _add(self, name, mark, random):
-        application = applications.invent(self._namespace, name, mark, self._members, random)
+        application = applications.invent(self._namespace, name, mark, self._members, self._leisure, random)
 
         async def created():
             # An earlier try may have got through, and the workload may even have expired since.

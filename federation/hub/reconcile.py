@@ -141,10 +141,11 @@ class Reconciler:
         orders |= {member: order for member, order in removals.items() if order}
         reporting.summarise(subject)
 
-        # A decision is stored before any member hears of it, and an outcome before its copy is let go.
+        # A decision is stored before any member hears of it, and an outcome before its copy is let go. The end of
+        # a run is stored before the workload's status tells of it, or the next leader might take that status back.
         current = binding.dump()
         unsaved = current != stored
-        if unsaved and _decision(current) != _decision(stored):
+        if unsaved and (subject.finished or _decision(current) != _decision(stored)):
             self._busy_until = subject.now + _BUSY_SECONDS
             unsaved = await self._save(subject, stored)
         releases = {member for member, order in orders.items() if lets_go(order, views[member])}
@@ -168,7 +169,7 @@ class Reconciler:
     def _is_save_due(self, subject: Subject, memo: _Memo, views: dict[str, View]) -> bool:
         memo.unsaved_since = memo.unsaved_since or subject.now
         going = any(is_terminating(v.copy) if v.copy else v.vanished or v.succeeded for v in views.values())
-        if going or subject.finished:
+        if going:
             self._busy_until = subject.now + _BUSY_SECONDS
             return True
         if subject.now < self._busy_until:
