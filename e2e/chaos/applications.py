@@ -59,7 +59,7 @@ def invent(namespace, name, mark, members, leisure, random):
     else:
         ttl = {"timeToLiveSeconds": 2} if sort == "expiring" else {}
         workload = spark(namespace, name, executors=2 if sort == "split" else 1, **options, **ttl)
-    pinned = sort in ("pinned", "failing")
+    pinned = sort in ("pinned", "failing") or (sort == "job" and random.random() < 0.3)
     workload["metadata"]["labels"] = {
         _GROUP: random.choice(members) if pinned else "split" if sort == "split" else "free"
     }

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from federation.api import marks
 from federation.api.model import Checked, Condition, Model, Quantity, Root, Rule, Time, find_condition
 from federation.api.objects import Obj
 from federation.api.selectors import Taint
@@ -138,6 +139,14 @@ class Cluster(Root):
     def ready(self) -> bool:
         condition = find_condition(self.status.conditions, READY)
         return condition is not None and condition.status == "True"
+
+    @property
+    def drain(self) -> Taint | None:
+        return next((taint for taint in self.spec.taints if taint.key == marks.DRAIN_TAINT), None)
+
+    @property
+    def drained_by_force(self) -> bool:
+        return self.drain is not None and self.drain.value == marks.FORCED
 
     def located(self, field: str) -> list[str]:
         """The member's values for `provider`, `region` or `zone`. Only zones can be several."""

@@ -15,7 +15,7 @@ from federation.hub.fleet.roster import Fleet
 from federation.hub.local import Local
 from federation.hub.ownership import Owners, is_doomed
 from federation.hub.settings import Settings
-from federation.hub.steps import claims, reporting
+from federation.hub.steps import claims, reporting, saving
 from federation.hub.steps.advance import advance
 from federation.hub.steps.delivery import Delivery, abandoned, lets_go
 from federation.hub.steps.orders import Order
@@ -141,13 +141,12 @@ class Reconciler:
         orders |= {member: order for member, order in removals.items() if order}
         reporting.summarise(subject)
 
-        # A decision is stored before any member hears of it, and an outcome before its copy is let go. The end of
-        # a run is stored before the workload's status tells of it, or the next leader might take that status back.
         current = binding.dump()
         unsaved = current != stored
-        if unsaved and (subject.finished or _decision(current) != _decision(stored)):
+        if unsaved and saving.comes_first(subject, current, stored):
             self._busy_until = subject.now + _BUSY_SECONDS
             unsaved = await self._save(subject, stored)
+        # An outcome is stored before its copy is let go.
         releases = {member for member, order in orders.items() if lets_go(order, views[member])}
         self.fleet.dispatch(ref, {m: order for m, order in orders.items() if not (unsaved and m in releases)})
         memo.epoch = epoch
@@ -168,8 +167,7 @@ class Reconciler:
 
     def _is_save_due(self, subject: Subject, memo: _Memo, views: dict[str, View]) -> bool:
         memo.unsaved_since = memo.unsaved_since or subject.now
-        going = any(is_terminating(v.copy) if v.copy else v.vanished or v.succeeded for v in views.values())
-        if going:
+        if saving.is_fleeting(views.values()):
             self._busy_until = subject.now + _BUSY_SECONDS
             return True
         if subject.now < self._busy_until:
@@ -243,10 +241,3 @@ class Reconciler:
     def _stays(self, name: str) -> bool:
         member = self.fleet.members.get(name)
         return member is not None and not member.vacated
-
-
-def _decision(binding: Obj) -> object:
-    """The part of a binding that members act on."""
-    status = binding.get("status", {})
-    terms = [status.get(field) for field in ("admitted", "failovers", "revision")]
-    return binding.get("spec"), binding.get("metadata"), status.get("run", {}).get("id"), terms

@@ -5,7 +5,9 @@ import pytest
 from federation.api import marks
 from federation.hub.steps.departures import DOWN_TOLERATION, GRACE_PERIOD, MAX_FAILOVERS
 from federation.hub.steps.occupancy import occupies
+from federation.hub.steps.reporting import news
 from tests.hub.world import MEMBERS, RETRYING, World, among, preferring, service, spark
+from tests.placement.support import weighted
 
 CLUSTER_FAILOVER = {"failover": {"cluster": {"purgeMode": "Gracefully"}}}
 CAUSES = {
@@ -186,3 +188,44 @@ def test_a_service_that_fails_everywhere_is_not_passed_around():
         holder = world.settle(11).holders
         visited += "" if visited.endswith(holder) else holder
     assert visited == "abc"
+
+
+def test_a_copy_keeps_its_finalizer_for_as_long_as_its_pods_live():
+    world = World().settle()
+    world.a.taint()
+    world.settle(idle=[world.a]).settle(1000, idle=[world.a]).a.cut()
+    world.a.end()
+    world.a.operate()
+    world.a.operate()
+    world.a.heal()
+    assert (world.settle().history, world.result) == ("a Succeeded", "COMPLETED")
+
+
+def test_a_service_stays_until_its_successor_is_seen_to_have_grown():
+    world = World(service(), among("a", "b") | {"spreadConstraints": []} | weighted(a=1, b=1)).settle()
+    world.b.cut(down=False)
+    world.a.taint()
+    assert world.settle().holders == "ab"
+    world.b.heal()
+    assert (world.settle().holders, world.b.copy["spec"]["replicas"]) == ("b", 2)
+
+
+def test_an_overlap_that_has_not_begun_is_called_off_when_the_member_is_back():
+    world = World(**CLUSTER_FAILOVER).settle()
+    world.a.cut()
+    world.b.cut(down=False)
+    world.edit({marks.ALLOW_OVERLAP: "true"})
+    world.settle().settle(DOWN_TOLERATION).a.end()
+    world.a.heal()
+    world.settle().b.heal()
+    assert (world.settle().history, world.result) == ("a Succeeded", "COMPLETED")
+
+
+def test_an_outage_is_worth_one_warning():
+    world = World().settle()
+    before = world.stored
+    world.a.cut()
+    assert [(reason, warning) for reason, _, warning in news(before, world.settle().binding)] == [
+        ("MemberUnreachable", True)
+    ]
+    assert not list(news(world.stored, world.binding))

@@ -247,3 +247,12 @@ def test_statuses_of_any_size_leave_the_binding_small():
     assert [entry.status["applicationState"] for entry in world.binding.status.aggregated_status] == [
         {"state": "RUNNING"}
     ] * 3
+
+
+def test_another_policy_takes_over_only_from_the_next_run():
+    world = World(placement=among("a")).settle()
+    world.set_policy(among("b"))
+    world.policy.metadata.name = "catch-all"
+    assert world.settle().history == "a Running"
+    world.rerun()
+    assert world.settle().history == "a Killed, b Running"

@@ -2,6 +2,7 @@
 
 from federation.api import marks
 from federation.api.objects import labels_of
+from federation.hub.steps.subject import View
 from federation.hub.steps.teardown import tear_down
 from tests.hub.world import World
 
@@ -41,3 +42,13 @@ def test_a_preserved_copy_becomes_the_members_own():
     assert sweep(world).complete
     assert not world.a.copy["metadata"]["finalizers"]
     assert marks.HUB not in labels_of(world.a.copy)
+
+
+def test_it_says_when_a_failed_write_holds_it_up():
+    world = World().settle()
+    view = View(world.a.cluster, known=True, settled=False, error="the webhook is down")
+    teardown = tear_down(world.binding, ["a"], lambda _: view, None)
+    assert (teardown.complete, teardown.delays) == (
+        False,
+        ["a: a write that failed may yet arrive: the webhook is down"],
+    )

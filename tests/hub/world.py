@@ -13,7 +13,7 @@ from federation.api.model import find_condition, set_condition
 from federation.api.objects import Ref, annotations_of, clone, dig, is_terminating, timestamp
 from federation.api.policy import Policy
 from federation.api.selectors import Taint
-from federation.hub.steps import claims, reporting
+from federation.hub.steps import claims, reporting, saving
 from federation.hub.steps.advance import advance
 from federation.hub.steps.copies import fingerprint, layout_of
 from federation.hub.steps.delivery import Delivery, lets_go
@@ -302,13 +302,13 @@ class World:
         self.fleet_changed, self.expired = False, reporting.has_expired(subject)
 
         current, before = binding.dump(), self.stored or {}
-        going = any(is_terminating(v.copy) if v.copy else v.vanished or v.succeeded for v in views.values())
-        urgent = going or subject.finished or any(lets_go(order, views[name]) for name, order in orders.items())
-        if current != before and (urgent or not lazily or _decision(current) != _decision(before)):
+        urgent = saving.comes_first(subject, current, before) or saving.is_fleeting(views.values())
+        if current != before and (urgent or not lazily):
             self.stored, self.writes = current, self.writes + 1
         for name, member in self.members.items():
             memory = member.memory
-            memory.order = orders.get(name)
+            withheld = current != self.stored and lets_go(orders.get(name), views[name])
+            memory.order = None if withheld else orders.get(name)
             if (view := views[name]).known:
                 memory.vanished = None
                 memory.succeeded = memory.succeeded if view.copy or view.pods else frozenset()
@@ -376,8 +376,3 @@ class World:
             (m.copy, m.driver and m.driver.phase, m.settled, *vars(m.memory).values()) for m in self.members.values()
         ]
         return self.writes, members
-
-
-def _decision(binding):
-    status = binding.get("status", {})
-    return binding.get("spec"), status.get("admitted"), status.get("failovers"), dig(status, "run", "id")

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from federation.api import marks
-from federation.api.cluster import READY, ApiEnablement, Cluster, ClusterStatus, ServedResource
+from federation.api.cluster import READY, ApiEnablement, ClusterStatus, ServedResource
 from federation.api.failover import TaintPolicy
 from federation.api.model import set_condition
-from federation.api.objects import Ref, timestamp
+from federation.api.objects import Ref
 from federation.api.resources import CLUSTER, TAINT_POLICY, Resource
-from federation.api.selectors import Taint
 from federation.hub.bindings import Bindings
 from federation.hub.fleet.member import Member
 from federation.hub.fleet.roster import Fleet
+from federation.hub.fleet.taints import tainted
 from federation.hub.steps.occupancy import occupies
 from federation.kube.errors import NotFound
 from federation.kube.informer import Informer
@@ -67,8 +67,7 @@ class Clusters:
         name, down = member.name, member.link.trouble
         refs = [binding.spec.resource.ref for binding in self._bindings.naming(name) if occupies(binding, name)]
         member.vacated |= not refs
-        forced = any(t.key == marks.DRAIN_TAINT and t.value == marks.FORCED for t in member.cluster.spec.taints)
-        if not refs and not (down and forced):
+        if not refs and not (down and member.cluster.drained_by_force):
             refs = [ref for ref, _ in self._fleet.copies_in(member) if self._bindings.of(ref)]
             unseen = (binding.spec.resource.ref for binding in self._bindings.naming(name))
             refs = refs or [ref for ref in unseen if not (self._watched(ref) and member.knows(ref.kind))]
@@ -99,23 +98,6 @@ class Clusters:
             unmatched = (ref for ref, _ in self._fleet.copies_in(member) if not self._bindings.of(ref))
             status.unmatched_copies = sorted(map(str, unmatched))[:_NAMED]
         return status
-
-
-def tainted(cluster: Cluster, policies: Iterable[TaintPolicy], now: float) -> list[Taint]:
-    """A Cluster's taints after every ClusterTaintPolicy. Tolerations count from the time that each one gets here."""
-    taints = {(taint.key, taint.effect): taint for taint in cluster.spec.taints}
-    added: dict[tuple[str, str], Taint] = {}
-    removed = set()
-    for spec in (policy.spec for policy in policies):
-        if spec.target_clusters is None or spec.target_clusters.matches(cluster):
-            if spec.remove_on_conditions and all(each.holds(cluster) for each in spec.remove_on_conditions):
-                removed |= {(taint.key, taint.effect) for taint in spec.taints}
-            elif spec.add_on_conditions and all(each.holds(cluster) for each in spec.add_on_conditions):
-                added |= {(taint.key, taint.effect): Taint.parse(taint.dump()) for taint in spec.taints}
-    kept = [taint for key, taint in taints.items() if key not in removed or key in added]
-    kept += [taint for key, taint in added.items() if key not in taints]
-    stamp = {"time_added": timestamp(now)}
-    return [t.model_copy(update=stamp) if t.effect == "NoExecute" and not t.time_added else t for t in kept]
 
 
 def _enablements(resources: Iterable[Resource]) -> list[ApiEnablement]:

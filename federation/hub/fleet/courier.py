@@ -1,5 +1,6 @@
 """Carrying orders to one member. Each member has its own queue, so a slow one delays no other."""
 
+import asyncio
 import time
 from collections.abc import Callable
 
@@ -8,7 +9,7 @@ from federation.api.errors import FederationError
 from federation.api.objects import Obj, Ref, annotations_of, dig, labels_of
 from federation.api.resources import POD, Resource
 from federation.hub.fleet.inventory import Inventory
-from federation.hub.fleet.link import Link
+from federation.hub.fleet.link import SETTLED_AFTER, Link
 from federation.hub.fleet.namespaces import Namespaces
 from federation.hub.steps.copies import fingerprint
 from federation.hub.steps.orders import ConfirmGone, Create, Delete, Order, Update
@@ -70,7 +71,7 @@ class Courier:
             complete = await self._execute(informer, ref, order)
         except FederationError as error:
             if isinstance(error, Unreachable) or (isinstance(error, ApiError) and error.code >= 500):
-                self._link.doubt()
+                self._doubt(ref, order)
             # An API server quotes the values that it refuses.
             secret = isinstance(error, ApiError) and error.code in (400, 422) and ref.kind.name == "Secret"
             cause = f"{self._client.name} refuses the Secret as invalid" if secret else str(error)
@@ -92,10 +93,16 @@ class Courier:
         trace.error = ""
         self._wake(ref)
 
+    def _doubt(self, ref: Ref, order: Order) -> None:
+        """Only a creation can do harm by arriving late. It holds up its own workload, and no other."""
+        if isinstance(order, Create):
+            self._inventory.trace(ref).doubted_until = time.monotonic() + SETTLED_AFTER
+            asyncio.get_running_loop().call_later(SETTLED_AFTER + _ASK_AGAIN, self._wake, ref)
+
     async def _execute(self, informer: Informer[Obj] | None, ref: Ref, order: Order) -> bool:
         trace = self._inventory.trace(ref)
         if isinstance(order, ConfirmGone):
-            trace.cleared = self._link.settled and await self._is_gone(informer, ref, order)
+            trace.cleared = self._link.settled and not trace.doubtful and await self._is_gone(informer, ref, order)
             return trace.cleared
         trace.cleared &= not isinstance(order, Create)  # A confirmation may have ended since it was ordered.
         if informer is None:

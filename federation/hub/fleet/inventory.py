@@ -1,6 +1,7 @@
 """The copies that one member has, and what the hub remembers of each beyond its present state."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +28,12 @@ class Trace:
     """Whether the copy left the watch with its finalizer on, as it does when someone removes the hub's label."""
     repairs: int = 0
     repaired_at: float = 0
+    doubted_until: float = 0
+    """A write that got no clear answer may take effect until then."""
+
+    @property
+    def doubtful(self) -> bool:
+        return time.monotonic() < self.doubted_until
 
 
 class Inventory:

@@ -63,7 +63,6 @@ class Link:
         """When `answering` last changed."""
         self._failing_since: float | None = self._since
         """Only answers that last reset this, so a member that flaps is down too."""
-        self._doubted = 0.0
         self._hurry = asyncio.Event()
         secret = cluster.spec.secret_ref
         named = f"metadata.name={secret.name}"
@@ -78,11 +77,7 @@ class Link:
 
     @property
     def settled(self) -> bool:
-        return self.answering and time.monotonic() - max(self._since, self._doubted) >= SETTLED_AFTER
-
-    def doubt(self) -> None:
-        """A write got no clear answer, and may yet take effect."""
-        self._doubted = time.monotonic()
+        return self.answering and self.steady_for >= SETTLED_AFTER
 
     async def access(self) -> Access:
         if self._access is None:

@@ -82,7 +82,7 @@ class Member:
             trace.vanished,
             trace.foreign,
             self.courier.busy(ref),
-            self.link.settled,
+            self.link.settled and not trace.doubtful,
             trace.cleared,
             trace.written,
             self.capacity.pods(ref),

@@ -124,8 +124,7 @@ class Fleet:
     def pace(self, ref: Ref, name: str) -> str:
         """Why a workload cannot be evicted from a member yet, or ""."""
         down = sum(bool(member.link.trouble) for member in self.members.values())
-        drained = any(taint.key == marks.DRAIN_TAINT for taint in self.clusters[name].spec.taints)
-        if down > max(1, len(self.members) / 2) and not drained:
+        if down > max(1, len(self.members) / 2) and not self.clusters[name].drain:
             return "evictions are stopped while most members are down, since the fault is then likely the hub's"
         return self.pacer.objection(ref)
 

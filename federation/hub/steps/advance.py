@@ -3,7 +3,7 @@
 from federation.api.binding import SCHEDULED
 from federation.api.errors import FederationError
 from federation.api.model import find_condition
-from federation.hub.steps import runs
+from federation.hub.steps import adoption, runs
 from federation.hub.steps.claims import has_terms
 from federation.hub.steps.departures import may_retry
 from federation.hub.steps.evictions import NO_LONGER_NEEDED, settle
@@ -16,8 +16,8 @@ def advance(scheduling: Scheduling) -> None:
     """Record what the members have done, and then decide what they are to do."""
     subject = scheduling.subject
     runs.open_record(subject)
-    runs.adopt(subject)
-    if not runs.awaits_members(subject, scheduling.clusters.values()):
+    adoption.adopt(subject)
+    if not adoption.awaits_members(subject, scheduling.clusters.values()):
         runs.observe(subject)
     settle(subject)
     if has_terms(subject.binding):

@@ -18,6 +18,7 @@ from federation.api.model import Metadata, find_condition
 from federation.api.objects import Obj, Ref, labels_of, owner_reference
 from federation.api.placement import WorkloadGrouping
 from federation.api.policy import Policy, Terms
+from federation.hub.steps import runs
 from federation.hub.steps.subject import Subject
 from federation.policy.match import PolicyKey
 
@@ -77,6 +78,8 @@ def follow_policy(
     override_exists: Callable[[str, str], bool],
 ) -> None:
     binding = subject.binding
+    if policy and _keeps_terms(subject, policy):
+        policy = None
     _claim(binding, policy)
     if policy and _is_dormant(subject, policy):
         if not has_terms(binding):
@@ -104,6 +107,15 @@ def follow_users(binding: Binding, users: list[BindingSnapshot], *, preserve: bo
     if users and not has_terms(binding):
         binding.spec.preserve_resources_on_deletion = preserve
         binding.spec.conflict_resolution = "Overwrite" if overwrite else "Abort"
+
+
+def _keeps_terms(subject: Subject, policy: Policy) -> bool:
+    """Whether a run that has begun refuses another policy, which could move it. Only preemption takes it over."""
+    binding, run = subject.binding, subject.binding.status.run
+    if run is None or subject.finished or not binding.spec.clusters or runs.edited(subject):
+        return False
+    another = claimant(binding) != (policy.metadata.namespace, policy.name)
+    return another and policy.spec.preemption != "Always" and runs.is_fixed(subject)
 
 
 def _is_dormant(subject: Subject, policy: Policy) -> bool:

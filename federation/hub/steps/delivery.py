@@ -166,9 +166,12 @@ class Delivery:
             needed = task.reason == NO_LONGER_NEEDED and subject.binding.spec.preserve_resources_on_deletion
             return removal(copy, subject.binding, preserve=needed) if view.vacated or is_ripe(subject, task) else None
         if not is_terminating(copy):
-            return Delete(copy, pods_first=view.pods > 0 or (selector is None and not subject.batch))
+            unseen_pods = subject.interpreter.outcome(copy) is None if subject.batch else selector is None
+            return Delete(copy, pods_first=view.pods > 0 or unseen_pods)
         # The copy stays readable until its pods have ended, since one of them may yet succeed.
-        if view.pods and not subject.due(seconds_of(copy["metadata"]["deletionTimestamp"]) + _PODS_PATIENCE):
+        # A stream has no outcome, and its pods may be waiting for the copy to go first.
+        deleted = seconds_of(copy["metadata"]["deletionTimestamp"])
+        if view.pods and (subject.batch or not subject.due(deleted + _PODS_PATIENCE)):
             return None
         return self._remove(copy)
 

@@ -38,7 +38,7 @@ def is_ripe(subject: Subject, task: Eviction) -> bool:
     if subject.exclusive or task.purge_mode != "Gracefully" or not task.creation_timestamp:
         return True
     entries = [subject.entry(target.name) for target in subject.binding.spec.clusters]
-    if all(entry.applied and entry.health == "Healthy" for entry in entries):
+    if all(each.applied and each.health == "Healthy" and subject.view(each.cluster_name).known for each in entries):
         return True
     return subject.due(seconds_of(task.creation_timestamp) + (task.grace_period_seconds or GRACE_PERIOD))
 
@@ -46,12 +46,24 @@ def is_ripe(subject: Subject, task: Eviction) -> bool:
 def _is_over(subject: Subject, task: Eviction) -> bool:
     view = subject.view(task.from_cluster)
     task.overlap |= accepts_overlap(subject, view)
+    if task.overlap and view.known and not _may_have_successor(subject, task):
+        task.overlap = False  # The member is back in time, so nothing need be risked.
     if view.cluster is None:
         return bool(view.trouble) and (task.overlap or not subject.exclusive)
     if not subject.exclusive:
         returned = any(target.name == task.from_cluster for target in subject.targets)
         return returned or (view.known and view.settled and not view.busy and not subject.copy_in(view))
     return view.known and (_ended_meanwhile(subject, task, view) or (view.cleared and not (view.busy or view.pods)))
+
+
+def _may_have_successor(subject: Subject, task: Eviction) -> bool:
+    """One in a member that cannot be seen has to be found before it counts. It is then removed as a stray."""
+    heirs = [target.name for target in subject.binding.spec.clusters if target.part == task.part]
+    return not heirs or any(
+        subject.entry(name).phase or subject.view(name).copy or subject.view(name).busy
+        for name in heirs
+        if name != task.from_cluster
+    )
 
 
 def _ended_meanwhile(subject: Subject, task: Eviction, view: View) -> bool:

@@ -66,6 +66,12 @@ def news(before: Obj, binding: Binding) -> Iterator[tuple[str, str, bool]]:
     for condition in binding.status.conditions:
         if condition.reason in _ALARMING - known:
             yield condition.reason, condition.message, True
+    unseen = {
+        each["clusterName"] for each in dig(before, "status", "aggregatedStatus", default=()) if "lastSeen" in each
+    }
+    for entry in binding.status.aggregated_status:
+        if entry.last_seen and entry.cluster_name not in unseen:
+            yield "MemberUnreachable", f"{entry.cluster_name} is down; its status dates from {entry.last_seen}", True
     leaving = {task["fromCluster"] for task in dig(before, "spec", "gracefulEvictionTasks", default=())}
     for task in binding.spec.graceful_eviction_tasks:
         if task.from_cluster not in leaving and task.reason != NO_LONGER_NEEDED:

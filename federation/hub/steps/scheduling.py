@@ -10,7 +10,7 @@ from federation.api.errors import FederationError
 from federation.api.model import find_condition
 from federation.api.objects import digest, seconds_of, timestamp
 from federation.api.policy import DEFAULT_SCHEDULER
-from federation.hub.steps import runs
+from federation.hub.steps import adoption, runs
 from federation.hub.steps.departures import (
     APPLICATION_FAILURE,
     FORGIVEN_AFTER,
@@ -78,7 +78,7 @@ class Scheduling:
         # An edit replaces a run that is under way only once there is room for the new one.
         if edited and (subject.finished or not spec.clusters):
             runs.begin_anew(subject)
-            runs.adopt(subject)
+            adoption.adopt(subject)
             edited = False
         if subject.finished:
             self.scheduler.forget(subject.ref)

@@ -42,4 +42,6 @@ def tear_down(binding: Binding, members: Iterable[str], view: Callable[[str], Vi
                 teardown.delays.append(f"{member}: {seen.error or f'the copy is held by {finalizers}'}")
         elif seen.trouble:
             teardown.delays.append(f"{member}: {seen.trouble}")
+        elif seen.error and (seen.busy or not seen.settled):
+            teardown.delays.append(f"{member}: a write that failed may yet arrive: {seen.error}")
     return teardown
