@@ -14,6 +14,7 @@ from federation.hub.dependencies import OVERWRITE, PRESERVE, Dependencies
 from federation.hub.fleet.roster import Fleet
 from federation.hub.local import Local
 from federation.hub.ownership import Owners, is_doomed
+from federation.hub.prerequisites import Prerequisites
 from federation.hub.settings import Settings
 from federation.hub.steps import claims, reporting, saving
 from federation.hub.steps.advance import advance
@@ -72,6 +73,7 @@ class Reconciler:
     def __post_init__(self) -> None:
         self._memos: dict[Ref, _Memo] = {}
         self._busy_until = 0.0
+        self._prerequisites = Prerequisites(self.workloads, self.dependencies, self.fleet, self._why_reserved)
 
     async def reconcile(self, ref: Ref) -> None:
         try:
@@ -137,7 +139,7 @@ class Reconciler:
         stored = self.bindings.as_stored(binding)
         pace = partial(self.fleet.pace, ref)
         advance(Scheduling(subject, self.scheduler, self.fleet.clusters, memo.epoch != epoch, pace))
-        orders = Delivery(subject, self.settings.identity, partial(self._awaited, subject)).orders()
+        orders = Delivery(subject, self.settings.identity, partial(self._prerequisites.awaited, subject)).orders()
         orders |= {member: order for member, order in removals.items() if order}
         reporting.summarise(subject)
 
@@ -212,24 +214,6 @@ class Reconciler:
         self.fleet.dispatch(ref, unmatched | dict(removals))
         if not unmatched and not self.bindings.of(ref):
             self.fleet.forget(ref)
-
-    def _awaited(self, subject: Subject, member: str) -> str:
-        """Which of a workload's dependencies a member has yet to get. One that the hub lacks may be the member's."""
-        for need in subject.binding.spec.dependencies:
-            if subject.ref.namespace not in ("", need.namespace):
-                continue
-            self.workloads.want(need.ref.kind, need.api_version)
-            if self.workloads.is_pending(need.ref.kind):
-                subject.due(subject.now + 0.05)
-                return f"waiting until the hub has listed its {need.kind} objects"
-            for ref in self.dependencies.resolve(need):
-                found, view = self.workloads.get(ref), self.fleet.view(ref, member)
-                if not found or view.copy or view.foreign or is_terminating(found) or self._why_reserved(ref, found):
-                    continue
-                if not self.dependencies.leads_to(ref, subject.ref):
-                    self.dependencies.wait(subject.ref, ref)
-                    return f"waiting until {ref} has reached {member}"
-        return ""
 
     def _why_reserved(self, ref: Ref, obj: Obj) -> str:
         return (
