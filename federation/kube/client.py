@@ -186,6 +186,8 @@ class Client:
             headers["Authorization"] = access.authorization
         if method != "GET":
             self.fence()
+        if self._http.closed:  # Others may still hold a member's client when its link ends.
+            raise Unreachable(f"the connection to {self.name} was closed")
         try:
             async with self._http.request(
                 method,

@@ -34,6 +34,12 @@ def run_service(main: Coroutine[Any, Any, object]) -> None:
         cache_logger_on_first_use=True,
     )
 
+    # A peer that hangs up in mid-request, or on a handshake that nobody awaits any more, is worth no traceback.
+    for name in ("asyncio", "aiohttp.server"):
+        logging.getLogger(name).addFilter(
+            lambda record: not (record.exc_info and isinstance(record.exc_info[1], ConnectionError))
+        )
+
     async def until_signalled() -> None:
         task = asyncio.ensure_future(main)
         for number in (signal.SIGTERM, signal.SIGINT):
