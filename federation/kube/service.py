@@ -34,11 +34,8 @@ def run_service(main: Coroutine[Any, Any, object]) -> None:
         cache_logger_on_first_use=True,
     )
 
-    # A peer that hangs up in mid-request, or on a handshake that nobody awaits any more, is worth no traceback.
     for name in ("asyncio", "aiohttp.server"):
-        logging.getLogger(name).addFilter(
-            lambda record: not (record.exc_info and isinstance(record.exc_info[1], ConnectionError))
-        )
+        logging.getLogger(name).addFilter(_is_news)
 
     async def until_signalled() -> None:
         task = asyncio.ensure_future(main)
@@ -48,6 +45,12 @@ def run_service(main: Coroutine[Any, Any, object]) -> None:
             await task
 
     uvloop.run(until_signalled())
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """A connection that breaks is worth no traceback: whoever still uses it gets an error of its own."""
+    reset = record.exc_info and isinstance(record.exc_info[1], ConnectionError)
+    return not (reset or record.getMessage().startswith("Fatal error on SSL protocol"))
 
 
 @asynccontextmanager
