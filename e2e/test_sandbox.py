@@ -149,9 +149,11 @@ async def test_etcd_and_the_kubelet_want_a_certificate(planes, member1):
                 await client.request("GET", "/version")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
 async def test_an_interrupted_start_leaves_no_process(tmp_path, number):
-    command = await asyncio.create_subprocess_exec(*FEDERATION, "sandbox", "up", "--simulate", "--dir", tmp_path)
+    as_background_job = "sh", "-c", 'trap "" INT; exec "$@"', "sh"
+    arguments = *as_background_job, *FEDERATION, "sandbox", "up", "--simulate", "--dir", tmp_path
+    command = await asyncio.create_subprocess_exec(*arguments)
     try:
         await eventually(lambda: len(recorded(tmp_path)) == 4, timeout=200)
         children = psutil.Process(command.pid).children(recursive=True)

@@ -101,6 +101,8 @@ def _run(fleet: "Sandbox", work: Callable[["Sandbox"], Awaitable[None]], *, keep
             if keep:
                 fleet.keep()
 
+    # A background job inherits an ignored SIGINT, and would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     asyncio.run(main())
     if keep:
         remember(fleet.folder)
