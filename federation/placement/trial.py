@@ -106,7 +106,7 @@ class Trial:
         for resource, amount in total.items():
             if (fit := spare.get(resource, 0) / amount) < times:
                 times = fit
-        return -int(log(1 + times) * _EQUAL_ROOM)
+        return -int(log(1 + max(times, 0)) * _EQUAL_ROOM)  # A member can owe more room than it has.
 
     def fleet_has_room(self) -> bool:
         """False if not even all members' free room together would do."""

@@ -387,3 +387,11 @@ def test_a_member_is_loaded_from_plain_objects():
     assert list(shares(world.place(job("small", 5, {})))) == ["known", "unknown"]
     assert world.place(job("more", 1, only("known"))).reason == "Queued"
     assert list(shares(world.place(job("large", 999)))) == ["unknown"]
+
+
+def test_a_workload_can_be_placed_again_while_its_member_owes_more_room_than_it_has():
+    world = World(full=[4], other=[16])
+    for name in (*"abcdefgh", "app"):
+        world.scheduler.restore(stored := binding(name, 2, ["full"]))
+    admitted = replace(driver_of(stored, 2), fixed=False, admitted=True)
+    assert [target.name for target in world.place(admitted).targets] == ["full"]
