@@ -140,10 +140,13 @@ class Bench:
             await self.metric(r'federation_requests_total\{cluster="(?!hub-lease)[^"]*",code="\d+",method="[PD]')
         )
 
+    async def reconciles(self) -> float:
+        return await self.metric(r'federation_reconcile_seconds_count\{queue="workloads"')
+
     async def settle(self) -> None:
         """Wait until the controller has reconciled no workload for longer than it ever puts off a write."""
         before = None
-        while (now := await self.metric(r'federation_reconcile_seconds_count\{queue="workloads"')) != before:
+        while (now := await self.reconciles()) != before:
             before = now
             await asyncio.sleep(9)
 

@@ -11,20 +11,27 @@ from benchmarks.harness import ONE_MEMBER, Bench, application, bench, policy
 from federation.api.resources import KUBEFLOW_APPLICATION, POLICY
 
 STEPS = 10
-IDLE_SECONDS = 60
+IDLE_SECONDS = 30
 
 
 async def grow(fleet: Bench, applications: int) -> None:
-    """Each step is a burst into a namespace of its own, on top of all the earlier ones."""
+    """Each step is a burst into a namespace of its own, on top of the earlier ones. The first and last are measured."""
     await add(fleet, "warm", 50)
     empty, step = fleet.memory, applications // STEPS
-    print("   live  apps/s  CPU ms/app  writes/app   MiB  KiB/app")
-    for number in range(1, STEPS + 1):
+
+    async def measure(number: int) -> None:
         async with fleet.measured() as cost:
             await add(fleet, f"step-{number}", step)
         each = (fleet.memory - empty) * 1024 / (number * step)
         figures = f"{step / cost.seconds:7.1f} {cost.cpu / step * 1000:11.1f} {cost.writes / step:11.1f}"
         print(f"{number * step:7} {figures} {fleet.memory:5.0f} {each:8.1f}", flush=True)
+
+    print("   live  apps/s  CPU ms/app  writes/app   MiB  KiB/app")
+    await measure(1)
+    for number in range(2, STEPS):
+        await add(fleet, f"step-{number}", step)
+    await fleet.settle()
+    await measure(STEPS)
 
 
 async def add(fleet: Bench, namespace: str, count: int) -> None:
@@ -35,6 +42,8 @@ async def add(fleet: Bench, namespace: str, count: int) -> None:
 async def restart(fleet: Bench) -> None:
     controller = fleet.sandbox.hub_controller
     await controller.restart()
+    while await fleet.reconciles() < len(fleet.running):  # noqa: ASYNC110
+        await asyncio.sleep(1)
     await fleet.settle()
     print(f"a restart made {await fleet.writes()} writes, and took {fleet.cpu:.1f} s of CPU and {fleet.memory:.0f} MiB")
     await controller.stop()
