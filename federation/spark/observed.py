@@ -18,7 +18,7 @@ class Ending(NamedTuple):
     message: str = ""
 
 
-MISSING = Ending("deleted", "driver pod was not found")
+MISSING = Ending("deleted", "driver pod was deleted, and left no outcome")
 _SIGNALLED = (137, 143)
 """The exit codes after SIGKILL and SIGTERM."""
 
