@@ -1,5 +1,8 @@
 """Never twice, never lost, on a fleet in good health. tests/hub tries the same in many more orders."""
 
+import asyncio
+from contextlib import aclosing
+
 import pytest
 
 from e2e.chaos.applications import job, override, spark
@@ -7,6 +10,7 @@ from e2e.support import create, eventually, policy
 from e2e.workloads import bound, delete, edit, find, gone, seen
 from federation.api import marks
 from federation.api.objects import annotations_of, dig, labels_of
+from federation.api.resources import BINDING
 
 pytest_plugins = ["e2e.chaos.watching"]
 both_kinds = pytest.mark.parametrize("build", [spark, job])
@@ -100,3 +104,21 @@ async def test_a_deletion_that_waits_says_for_what_and_how_to_end_it(watch, hub,
     await eventually(lambda: find(hub, binding), lambda found: all(each in str(found["status"]) for each in words))
     await edit(member1, workload, metadata={"finalizers": None})
     await gone(hub, binding)
+
+
+async def test_a_deleted_binding_is_never_without_a_successor(watch, hub, namespace):
+    application = spark(namespace, run_seconds="forever")
+    await create(hub, policy(application, "member1"), application)
+    first = (await bound(hub, application))["metadata"]
+    await hub.delete(BINDING, {"metadata": first})
+    present = {first["uid"]: first["name"]}
+    async with asyncio.timeout(30), aclosing(hub.watch(BINDING, namespace, first["resourceVersion"])) as events:
+        async for event in events:
+            if event["type"] == "ADDED":
+                present[event["object"]["metadata"]["uid"]] = event["object"]["metadata"]["name"]
+            elif event["type"] == "DELETED":
+                del present[event["object"]["metadata"]["uid"]]
+            assert present
+            if first["uid"] not in present and list(present.values()) == [first["name"]]:
+                break
+    assert first["uid"] not in present

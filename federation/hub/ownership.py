@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from federation.api import marks
-from federation.api.binding import FULLY_APPLIED, Binding, binding_resource
+from federation.api.binding import FULLY_APPLIED, Binding, binding_names
 from federation.api.model import Metadata, set_condition
 from federation.api.objects import Obj, Ref, is_terminating
 from federation.api.resources import NAMESPACE
@@ -18,7 +18,7 @@ from federation.hub.steps.subject import View
 from federation.hub.steps.teardown import tear_down
 from federation.hub.workloads import Workloads
 from federation.kube.client import Client
-from federation.kube.errors import Conflict, Forbidden, NotFound
+from federation.kube.errors import Conflict, NotFound
 
 
 class Unsettled(Conflict):
@@ -41,20 +41,17 @@ class Owners:
 
     def __init__(self, hub: Client, server: str, workloads: Workloads, bindings: Bindings, fleet: Fleet) -> None:
         self._hub, self._server, self._workloads, self._bindings, self._fleet = hub, server, workloads, bindings, fleet
-        self._successors: dict[Ref, Binding] = {}
-        """What replaces a deleted binding. Between the two writes it is the only record, so it outlasts a failure."""
 
     async def sort_out(self, ref: Ref, workload: Obj | None, view: Callable[[str], View]) -> Ownership:
         found, uid = Ownership(), workload["metadata"]["uid"] if workload else None
-        if ref in self._successors:
-            await self._replace(ref)
         bindings = [(stored, stored.open()) for stored in self._bindings.of(ref)]
-        for stored, binding in sorted(bindings, key=lambda pair: pair[1].spec.resource.uid != uid):
+        for stored, binding in sorted(bindings, key=lambda pair: _precedence(pair[1], uid)):
             terminating, own = binding.metadata.deletion_timestamp, binding.spec.resource.uid == uid
             restored = binding.metadata.annotations.get(marks.SERVER) != self._server
             heir = None if found.binding else workload
             if terminating and (own or restored):
-                found.binding = await self._survive(binding, heir, own) or found.binding
+                twinned = any(_is_twin(other, binding) for _, other in bindings)
+                found.binding = await self._survive(binding, None if twinned else heir, own) or found.binding
             elif terminating:
                 await self._tear_down(stored, binding, uid, view, found)
             elif own or restored or not binding.metadata.owner_references:
@@ -67,6 +64,10 @@ class Owners:
                 if not await self._lives(binding):
                     await self._bindings.delete(binding)
                 raise Unsettled
+        kept = found.binding
+        if kept and uid and kept.name == _stand_in(ref, uid) and not kept.metadata.deletion_timestamp:
+            await self._bindings.delete(kept)  # It survives in its turn, under the name that is free again.
+            raise Unsettled
         return found
 
     async def _confirm_current(self, workload: Obj) -> None:
@@ -80,38 +81,29 @@ class Owners:
         return bool(live and live["metadata"]["uid"] == resource.uid and not is_doomed(live))
 
     async def _survive(self, binding: Binding, workload: Obj | None, own: bool) -> Binding | None:
-        """A binding was deleted by hand, or by a garbage collector that misses its old owner. It is made again."""
+        """A binding was deleted by hand, or by a garbage collector that misses its old owner. It is made again.
+
+        The record must never be absent, so a stand-in under another name holds it while its own name is freed.
+        """
         if own and not await self._lives(binding):
             raise Unsettled
         namespace = binding.metadata.namespace
         if workload and namespace and is_terminating(await self._hub.get(NAMESPACE, "", namespace)):
             return binding  # The workload's turn will come.
         if workload and not is_idle(binding):
-            old, successor = binding.metadata, binding.model_copy(deep=True)
+            ref, uid = Ref.of(workload), workload["metadata"]["uid"]
+            old, successor, stand_in = binding.metadata, binding.model_copy(deep=True), _stand_in(ref, uid)
             successor.metadata = Metadata(
-                name=old.name,
+                name=self._bindings.free_name(ref, uid) if old.name == stand_in else stand_in,
                 namespace=old.namespace,
                 labels=old.labels,
                 annotations=old.annotations,
                 finalizers=[marks.COPIES_FINALIZER],
             )
             attach(successor, workload, self._server)
-            self._successors[Ref.of(workload)] = successor
+            await self._bindings.save(successor)
         await self._release(binding)
-        if workload and Ref.of(workload) in self._successors:
-            await self._replace(Ref.of(workload))
         raise Unsettled
-
-    async def _replace(self, ref: Ref) -> None:
-        successor = self._successors[ref]
-        try:
-            with suppress(Forbidden, NotFound):  # Its namespace is going.
-                await self._bindings.save(successor)
-        except Conflict:  # The old one is still there, or an earlier try got through.
-            found = await self._hub.get(binding_resource(ref.namespace), ref.namespace, successor.name)
-            if is_terminating(found):
-                return
-        del self._successors[ref]
 
     async def _tear_down(
         self, stored: Stored, binding: Binding, spared: str | None, view: Callable[[str], View], found: Ownership
@@ -138,6 +130,20 @@ class Owners:
         if binding.status.conditions != before:
             binding.status.summary = reason
             await self._bindings.save(binding)
+
+
+def _precedence(binding: Binding, uid: str | None) -> tuple[bool, bool]:
+    return binding.spec.resource.uid != uid, binding.metadata.deletion_timestamp is not None
+
+
+def _is_twin(other: Binding, binding: Binding) -> bool:
+    """Whether another binding holds the same record."""
+    held = marks.COPIES_FINALIZER in other.metadata.finalizers
+    return held and other is not binding and other.spec.resource.uid == binding.spec.resource.uid
+
+
+def _stand_in(ref: Ref, uid: str) -> str:
+    return binding_names(ref, f"stand-in for {uid}")[1]
 
 
 def is_doomed(workload: Obj) -> bool:
