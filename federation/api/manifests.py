@@ -43,8 +43,7 @@ class Manifest:
 
     def line(self, field: str = "") -> int:
         """The line of a field such as `spec.rules[0].name`, or of as much of that path as the file has."""
-        field = re.sub(r"\[(?!\d+\])(.*?)\]", r".\1", field)  # A key may be written as in labels[app].
-        rest, node = f"{self.within}.{field}".strip("."), _nodes(self.document.text)
+        rest, node = f"{self.within}.{dotted(field)}".strip("."), _nodes(self.document.text)
         offset = 0
         while rest and node:
             steps = (step for step in _steps(node) if rest.startswith(step[0]) and rest[len(step[0]) :][:1] in ".[")
@@ -56,6 +55,11 @@ class Manifest:
 
     def error(self, field: str, cause: str) -> FileError:
         return FileError(self.file, self.line(field), cause, field)
+
+
+def dotted(field: str) -> str:
+    """A field's path with `labels[app]` written as `labels.app`. Indexes stay."""
+    return re.sub(r"\[(?!\d+\])(.*?)\]", r".\1", field)
 
 
 def read_manifests(sources: Iterable[str], recursive: bool = False) -> list[Manifest]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
+from federation.api.manifests import dotted
 from federation.api.objects import Obj
 
 _FIELD = re.compile(r"((?:spec|metadata)\S*): (.*)", re.DOTALL)
@@ -35,7 +36,7 @@ def _without(holder: Any, field: str) -> Any:
     """A key may hold dots, and be written as in sparkConf[spark.x]. A field within a list stays."""
     if not isinstance(holder, dict):
         return holder
-    field = re.sub(r"\[(?!\d+\])(.*?)\]", r".\1", field)
+    field = dotted(field)
     return {
         key: _without(value, field[len(key) + 1 :]) if field.startswith(f"{key}.") else value
         for key, value in holder.items()
