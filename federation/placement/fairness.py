@@ -72,6 +72,8 @@ class Fairness:
     def objection(self, asking: Waiter, topic: str) -> Misfit | None:
         """Why a workload that fits in a member, or in its namespace's cap, must still leave the room alone."""
         rank, namespace = asking.rank, asking.request.ref.namespace
+        if not self._queue.has_ahead_of(rank):
+            return None
         lets_pass: Callable[[Waiter, str, str], bool] = self._lets_pass
         keepers = sorted((w for w in self._keepers if topic in w.guarded and w.rank < rank), key=RANK)
         others = self._passed(rank, topic)

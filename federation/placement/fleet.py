@@ -40,9 +40,11 @@ class Fleet:
 
     def take_turns(self, request: Request, targets: Sequence[Target], weights: Mapping[str, int]) -> None:
         """Note who got new work, so that the next workload, or the next remainder, goes to another."""
-        before, after = ({t.name: sum(share_of(t).values()) for t in each} for each in (request.current, targets))
-        changed = [self.members[name] for name in after if name in self.members and before.get(name) != after[name]]
-        for member in sorted(changed, key=lambda member: (after[member.name], member.turn)):
+        before, changed = {target.name: _pod_count(target) for target in request.current}, []
+        for target in targets:
+            if (member := self.members.get(target.name)) and (pods := _pod_count(target)) != before.get(member.name):
+                changed.append((pods, member.turn, len(changed), member))
+        for *_, member in sorted(changed):
             member.turn = next(self._turns)
         if weights and targets[0].name not in before:
             # Smooth weighted round robin. A member that is often full does not save up for a burst.
@@ -50,6 +52,10 @@ class Fleet:
             for name, weight in weights.items():
                 credit = owed.get(name, 0) + weight - (total if name == targets[0].name else 0)
                 owed[name] = max(-total, min(total, credit))
+
+
+def _pod_count(target: Target) -> int:
+    return sum(share_of(target).values())
 
 
 def fingerprint(placement: Placement) -> str:

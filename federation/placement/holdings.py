@@ -1,8 +1,7 @@
 """What each placed workload holds across the fleet: claims in members, and its place in affinity groups."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from federation.api.binding import AffinityGroups, Target
 from federation.api.components import Component
@@ -17,8 +16,7 @@ from federation.placement.size import Pods, accumulate, size_of
 from federation.placement.trial import pods_of
 
 
-@dataclass(frozen=True, slots=True)
-class Holding:
+class Holding(NamedTuple):
     parts: Mapping[str, tuple[Sequence[Component], Share]]
     """By member."""
     gang: bool
@@ -40,7 +38,7 @@ class Holding:
 
     def only(self, keep: Callable[[str], bool]) -> Self | None:
         parts = {member: part for member, part in self.parts.items() if keep(member)}
-        return replace(self, parts=parts) if parts else None
+        return self._replace(parts=parts) if parts else None
 
     def pods(self, member: str) -> Pods:
         components, share = self.parts[member]
@@ -64,9 +62,6 @@ class Holdings:
     def get(self, ref: Ref) -> Holding | None:
         return self._holdings.get(ref)
 
-    def matches(self, request: Request) -> bool:
-        return self._holdings.get(request.ref) == Holding.of(request, request.current)
-
     def set(self, ref: Ref, new: Holding | None, *, renew: bool = False) -> None:
         old = self._holdings.pop(ref, None)
         claims = {member: pods for member in new.parts if (pods := new.pods(member))} if new else {}
@@ -79,7 +74,8 @@ class Holdings:
             self._holdings[ref] = new
             for member, pods in claims.items():
                 self._ledger(member).claim(ref, pods, gang=new.gang, renew=renew)
-        if self._fleet.groups.set(ref, new.groups if new else None, new.parts if new else ()):
+        groups, members = (new.groups, new.parts) if new else (None, {})
+        if (groups or (old and old.groups)) and self._fleet.groups.set(ref, groups, members):
             self._changed(namespace_topic(ref.namespace))
 
     def trim(self, request: Request) -> None:

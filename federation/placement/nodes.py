@@ -1,6 +1,7 @@
 """A member's nodes, the room left on each, and the seats kept there for pods that have no node yet."""
 
 import itertools
+from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
@@ -16,6 +17,7 @@ from federation.placement.size import Size, accumulate, untolerated
 MOST_NODES = 5000
 """Kubernetes' own limit for a cluster, and so the most that are imagined of one shape."""
 _ABSENT = NodeFacts({}, {}, [], ready=False)
+_RANK = attrgetter("rank")
 
 Overlay: TypeAlias = "dict[Node, Amounts]"
 """The free room of some nodes in a what-if. All other nodes are as they are."""
@@ -75,7 +77,8 @@ class Nodes:
         self._reshaped = False
         self._open: list[Node] = []
         self._ranked: list[Node] = []
-        self._sorted = True
+        self._misranked: set[Node] = set()
+        """The nodes of `_ranked` whose room has changed since they got their rank."""
         self._columns: dict[str, list[int]] = {}
         """By resource, what each open node has free, so that counting over nodes runs at the speed of C."""
         self._masks: dict[str, list[bool]] = {}
@@ -159,7 +162,8 @@ class Nodes:
 
     def holds(self, size: Size, count: int, overlay: Overlay) -> bool:
         """Whether so many more pods fit. It stops at the first nodes that suffice."""
-        count -= _gain(size, overlay)
+        if overlay:
+            count -= _gain(size, overlay)
         if size in self._counts:
             return self._counts[size] >= count
         total = 0
@@ -170,14 +174,10 @@ class Nodes:
 
     def seat(self, size: Size, count: int, overlay: Overlay) -> dict[Node, int]:
         """Seat up to `count` pods in a what-if, one by one, where the member's scheduler would."""
-        if not self._sorted:
-            self._ranked.sort(key=attrgetter("rank"))
-            self._sorted = True
+        self._rerank()
         known = [(n.rank_with(free), n) for n, free in overlay.items() if size.times_in(free) and n.accepts(size)]
         heapify(known)
-        resource, amount = next(iter(size.requests.items()))  # In a busy member, one test rules out most nodes.
-        roomy = (n for n in self._ranked if n.free.get(resource, 0) >= amount)
-        others = (n for n in roomy if n not in overlay and size.times_in(n.free) and n.accepts(size))
+        others = self._takers(size, overlay)
         other = next(others, None) if count else None
         seats: dict[Node, int] = {}
         for _ in range(count):
@@ -216,6 +216,22 @@ class Nodes:
         times = [map(floordiv, self._columns.get(name, ()), itertools.repeat(n)) for name, n in size.requests.items()]
         return itertools.compress(map(min, *times) if len(times) > 1 else times[0], mask)
 
+    def _takers(self, size: Size, overlay: Overlay) -> Iterator[Node]:
+        """Best first, the nodes outside a what-if that have room for such a pod."""
+        resource, amount = next(iter(size.requests.items()))  # In a busy member, one test rules out most nodes.
+        for node in self._ranked:
+            free = node.free
+            if free.get(resource, 0) >= amount and node not in overlay and size.times_in(free) and node.accepts(size):
+                yield node
+
+    def _rerank(self) -> None:
+        ranked = self._ranked
+        for node in self._misranked:
+            del ranked[bisect_left(ranked, node.rank, key=_RANK)]
+            node.rank = node.rank_with(node.free)
+            insort(ranked, node, key=_RANK)
+        self._misranked.clear()
+
     def _node(self, name: str) -> Node:
         return self.real.get(name) or self.real.setdefault(name, Node(name))
 
@@ -249,17 +265,18 @@ class Nodes:
                 self._unseat_all(node)
         self._open = [node for nodes in (self.real.values(), *self._imagined) for node in nodes if node.open]
         alike: dict[object, list[Node]] = {}
-        self._ranked, resources = list(self._open), {name for node in self._open for name in node.free}
+        resources = {name for node in self._open for name in node.free}
         self._columns = {name: [max(0, node.free.get(name, 0)) for node in self._open] for name in resources}
         for index, node in enumerate(self._open):
-            node.index = index
+            node.index, node.rank = index, node.rank_with(node.free)
             taints = tuple((taint.key, taint.value, taint.effect) for taint in node.facts.taints)
             alike.setdefault((tuple(node.facts.allocatable.items()), taints), []).append(node)
+        self._ranked, self._misranked = sorted(self._open, key=_RANK), set()
         self._alike = [(nodes[0], len(nodes)) for nodes in alike.values()]
         self.whole, self._masks, self._ceilings, self._counts = {}, {}, {}, {}
         for node, count in self._alike:
             accumulate(self.whole, node.facts.allocatable, count)
-        self._reshaped = self._sorted = False
+        self._reshaped = False
 
     def _sit(self, booking: Booking, node: Node, count: int) -> None:
         booking.seated += count
@@ -276,15 +293,17 @@ class Nodes:
 
     def _take(self, node: Node, amounts: Amounts, count: int) -> None:
         free, totals = node.free, self.addable if node.imagined else self.spare
+        surveyed = node.open and not self._reshaped
         for resource, amount in amounts.items():
             old = free.get(resource, 0)
             new = free[resource] = old - amount * count
             if node.open:
                 totals[resource] = totals.get(resource, 0) + (new if new > 0 else 0) - (old if old > 0 else 0)
-                if not self._reshaped and resource in self._columns:
-                    self._columns[resource][node.index] = new if new > 0 else 0
-        node.rank = node.rank_with(free)
-        self._sorted = self._settled = False
+            if surveyed and resource in self._columns:
+                self._columns[resource][node.index] = new if new > 0 else 0
+        if surveyed:
+            self._misranked.add(node)
+        self._settled = False
         self._counts.clear()
 
 

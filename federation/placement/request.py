@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TypeAlias
 
-from federation.api.binding import AffinityGroups, ComponentShare, Target
+from federation.api.binding import AffinityGroups, Target
 from federation.api.components import Component
 from federation.api.objects import Ref
 from federation.api.placement import Placement
@@ -23,7 +23,8 @@ def share_of(target: Target) -> Share:
 def target_of(member: str, share: Share, part: int) -> Target:
     if "" in share:
         return Target(name=member, replicas=share[""], components=[], part=part)
-    return Target(name=member, components=[ComponentShare(name=n, replicas=r) for n, r in share.items()], part=part)
+    components = [{"name": name, "replicas": replicas} for name, replicas in share.items()]
+    return Target.model_validate({"name": member, "components": components, "part": part})
 
 
 class Sharing(Enum):

@@ -1,8 +1,7 @@
 """Going through the queue after the fleet has changed, and trying only those whom the change may help."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from heapq import heapify, heappop, heappush
@@ -19,6 +18,8 @@ Later = Callable[[float, Callable[[], None]], object]
 
 @dataclass
 class Review:
+    """Inside `with review:` the queue is left alone, so that it never sees a change of several steps half made."""
+
     queue: Queue
     fairness: Fairness
     later: Later | None
@@ -35,7 +36,7 @@ class Review:
         self.untried: set[Lane] = set()
         """Lanes that get a whole decision, whatever has changed."""
         self._reshaped: set[str] = set()
-        self._deferring = self._due = False
+        self._depth, self._due = 0, False
         self._rested_at = 0.0
 
     def note(self, topic: str, change: Change) -> None:
@@ -44,17 +45,16 @@ class Review:
             self._reshaped.add(topic)
         if change is Change.RULES:
             self.queue.unwatch(topic)
-        self._run_soon()
+        if self.queue.waiters:
+            self._run_soon()
 
-    @contextmanager
-    def deferred(self) -> Iterator[None]:
-        """The queue is reviewed after a change of several steps, not in the middle of it."""
-        outer, self._deferring = self._deferring, True
-        try:
-            yield
-        finally:
-            self._deferring = outer
-        self._run_soon()
+    def __enter__(self) -> None:
+        self._depth += 1
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self._depth -= 1
+        if self.queue.waiters and not failure:
+            self._run_soon()
 
     def run(self) -> None:
         """Offer the room that has appeared to those who wait, in order."""
@@ -62,6 +62,8 @@ class Review:
             self.settle()
             changed, reshaped, untried = self.changed, self._reshaped, self.untried
             self.changed, self._reshaped, self.untried = set(), set(), set()
+            if not self.queue.waiters:
+                return
             stirred: dict[Lane, list[str]] = {lane: [] for lane in untried}
             for topic in sorted(changed):
                 for lane in self._stirred(topic, topic in reshaped):
@@ -99,7 +101,7 @@ class Review:
             closed_after.cache_clear()
 
     def _run_soon(self) -> None:
-        if self._due or self._deferring or not (self.queue.waiters and (self.changed or self.untried)):
+        if self._due or self._depth or not (self.changed or self.untried):
             return
         if self.later is None:
             self._run_paced()
@@ -109,7 +111,7 @@ class Review:
 
     def _run_paced(self) -> None:
         self._due, started = False, time.process_time()
-        with self.deferred():
+        with self:
             self.changed |= self.fairness.kept_topics()  # A change anywhere can end the need to keep room.
             self.run()
         # However hard the queue is to review, that takes at most a fifth of the time.

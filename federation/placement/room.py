@@ -11,7 +11,7 @@ from federation.placement.books import tally
 from federation.placement.ledger import Ledger
 from federation.placement.nodes import Node, Nodes, Overlay
 from federation.placement.observed import Quota
-from federation.placement.size import Pods, Size, accumulate, figure, in_words, total_requests, untolerated
+from federation.placement.size import Pods, Size, accumulate, displaced, figure, in_words, total_requests, untolerated
 
 PLENTY = 1 << 40
 """More pods than any workload has."""
@@ -139,14 +139,18 @@ class Room:
         for resource, amount in total.items():
             if amount > self.free(resource):
                 return self._lacks(pods, total, f"{in_words(resource, amount)} in all", (nodes.free, resource), amount)
-        for component, size, count in pods:
+        tight = False
+        for index, (component, size, count) in enumerate(pods):
             for resource, amount in () if self._what_if else size.requests.items():
                 if resource != "pods" and amount > nodes.widest(resource):
                     what = f"{in_words(resource, amount)} on one node for {_name(component)}"
                     return self._lacks(pods, total, what, (nodes.widest, resource), amount)
+            if nodes.holds(size, count + displaced(size, by=pods[:index]), self._overlay):
+                continue
+            tight = True
             if not nodes.holds(size, count, self._overlay):
                 return self._lacks(pods, total, _counted(component, count), (nodes.count, size), count)
-        if len(pods) > 1 and (left_out := _left_out(nodes, pods, {n: dict(f) for n, f in self._overlay.items()})):
+        if tight and (left_out := _left_out(nodes, pods, {n: dict(f) for n, f in self._overlay.items()})):
             return _never_together(nodes, pods) or self.until_change(f"waiting for room for {left_out}", Lack.ROOM)
         return None
 
@@ -216,7 +220,7 @@ def _left_out(nodes: Nodes, pods: Pods, overlay: Overlay) -> str:
 def _never_together(nodes: Nodes, pods: Pods) -> Misfit | None:
     """Why components that each fit on empty nodes do not fit there side by side. Only a tight case is played out."""
     for index, (_, size, count) in enumerate(pods[1:], 1):
-        if count + sum(n * other.displaces(size) for _, other, n in pods[:index]) > nodes.ceiling(size):
+        if count + displaced(size, by=pods[:index]) > nodes.ceiling(size):
             left_out = _left_out(nodes, pods, nodes.emptied())
             return Misfit(f"even empty nodes cannot hold {left_out}", Lack.EVER) if left_out else None
     return None

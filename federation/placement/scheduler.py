@@ -77,7 +77,7 @@ class Scheduler:
         self.changed(name, Change.RULES)
 
     def drop_member(self, name: str) -> None:
-        with self._review.deferred():
+        with self._review:
             self._holdings.vacate(name)
             self._ledgers.pop(name, None)
             self._fleet.members.pop(name, None)
@@ -89,7 +89,7 @@ class Scheduler:
 
     def observe(self, name: str) -> Ledger:
         """A ledger with the member's claims and nothing else, for a new watch of the member to fill."""
-        with self._review.deferred():
+        with self._review:
             holdings = self._holdings.vacate(name)
             ledger = self._ledgers[name] = Ledger(name, self)
             if member := self._fleet.members.get(name):
@@ -103,7 +103,7 @@ class Scheduler:
 
         With None its nodes are unknown, and it is taken to have room for anything.
         """
-        with self._review.deferred():
+        with self._review:
             ledger, read = self.observe(name), None
             ledger.boundless = objects is None
             for obj in objects or ():
@@ -137,7 +137,7 @@ class Scheduler:
         Asked again, as after a failed write, it gives the same answer.
         """
         ref = request.ref
-        with self._review.deferred():
+        with self._review:
             self._review.run()
             offer = self._offers.get(ref)
             if offer and offer.fleet_version == self._fleet.version and offer.waiter.request == request:
@@ -160,11 +160,11 @@ class Scheduler:
 
     def hold(self, request: Request) -> None:
         """Decide nothing: keep room for exactly the copies of `request.current` that can still run."""
-        ref = request.ref
-        if ref in self._queue.waiters or ref in self._offers or not self._holdings.matches(request):
-            with self._review.deferred():
-                self._withdraw(ref)
-                self._holdings.set(ref, Holding.of(request, request.current))
+        ref, holding = request.ref, Holding.of(request, request.current)
+        with self._review:
+            self._withdraw(ref)
+            if holding != self._holdings.get(ref):
+                self._holdings.set(ref, holding)
 
     def restore(self, binding: Binding) -> None:
         """Take up a stored binding after a restart. One that was waiting keeps its turn until it is placed again."""
@@ -175,7 +175,7 @@ class Scheduler:
             self._review.untried.add(waiter.lane)
 
     def forget(self, ref: Ref) -> None:
-        with self._review.deferred():
+        with self._review:
             self._withdraw(ref)
             self._holdings.set(ref, None)
 
@@ -198,7 +198,7 @@ class Scheduler:
 
     def charge(self, namespace: str, size: Size, count: int) -> None:
         self._fleet.caps.charge(namespace, size, count)
-        if count < 0 and self._queue.watched(topic := namespace_topic(namespace)):
+        if count < 0 and self._queue.waiters and self._queue.watched(topic := namespace_topic(namespace)):
             self._review.changed.add(topic)
 
     def after(self, seconds: float, action: Callable[[], None]) -> None:
@@ -241,7 +241,7 @@ class Scheduler:
         offer = _Offer(waiter, verdict.decision, self._holdings.get(request.ref), self._fleet.version)
         self._offers[request.ref] = offer
         self._holdings.set(request.ref, Holding.of(request, targets), renew=not request.admitted)
-        if request.gang and not (request.endless or request.suspended or request.admitted):
+        if self._queue.waiters and request.gang and not (request.endless or request.suspended or request.admitted):
             running = [target.name for target in targets if target.name not in request.ended]
             self._fairness.passed(request.ref, waiter.rank, next(self._events), running)
         self._fleet.take_turns(request, targets, verdict.choice.weights)
@@ -266,8 +266,9 @@ class Scheduler:
     # What a review asks.
 
     def _settle(self) -> None:
-        for name in self._review.changed & self._ledgers.keys():
-            self._ledgers[name].nodes.settle()
+        for topic in self._review.changed:
+            if ledger := self._ledgers.get(topic):
+                ledger.nodes.settle()
 
     def _has_chance(self, lane: Lane, topics: Sequence[str]) -> bool:
         """Look at only the members that changed, which is far cheaper than a decision over the fleet."""
@@ -311,6 +312,6 @@ class Scheduler:
     def _expire(self, offer: _Offer) -> None:
         ref = offer.waiter.request.ref
         if self._offers.get(ref) is offer and not offer.taken:
-            with self._review.deferred():
+            with self._review:
                 self._withdraw(ref)
             self._wake(ref)

@@ -36,10 +36,6 @@ class Size:
             not self.node_affinity or any(_matches(term, name, labels) for term in self.node_affinity)
         )
 
-    def displaces(self, other: "Size") -> int:
-        """The most pods of another size that one of these keeps off a node."""
-        return max([-(-self.requests.get(resource, 0) // amount) for resource, amount in other.requests.items()])
-
     def times_in(self, free: Amounts) -> int:
         """How many such pods that much room holds."""
         times = free.get("pods", 0) // UNIT
@@ -56,7 +52,8 @@ _SIZES: WeakValueDictionary[Hashable, Size] = WeakValueDictionary()
 
 
 def size_of(pod: Component, has_deadline: bool = False) -> Size:
-    seating = repr((pod.node_selector, pod.node_affinity, pod.tolerations))
+    constraints = pod.node_selector, pod.node_affinity, pod.tolerations
+    seating = repr(constraints) if any(constraints) else ""
     key = frozenset(pod.requests.items()), frozenset(pod.limits.items()), seating, pod.priority_class, has_deadline
     if (size := _SIZES.get(key)) is None:
         charge = {f"requests.{name}": amount for name, amount in pod.requests.items()}
@@ -72,6 +69,14 @@ def size_of(pod: Component, has_deadline: bool = False) -> Size:
             seating,
         )
     return size
+
+
+def displaced(size: Size, by: Pods) -> int:
+    """The most pods of one size that some others can keep off the nodes, wherever those go."""
+    total = 0
+    for _, other, count in by:
+        total += count * max([-(-other.requests.get(name, 0) // amount) for name, amount in size.requests.items()])
+    return total
 
 
 def total_requests(pods: Pods) -> Amounts:

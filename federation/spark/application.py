@@ -41,6 +41,8 @@ class Template:
     @classmethod
     def of(cls, template: Obj | None, container_name: str | None, role: Role, field: str) -> "Template":
         """Spark runs in the container of that name, or else in the first."""
+        if not template:
+            return cls({}, {"containers": []}, {"name": f"spark-kubernetes-{role}"}, field)
         spec = dict(dig(template, "spec", default={}))
         containers = list(spec.get("containers") or ())
         for group in ("containers", "initContainers"):

@@ -1,6 +1,5 @@
 """The pod spec that Spark makes of a template and its `spark.kubernetes.*` settings."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from federation.api.objects import Obj
@@ -27,6 +26,7 @@ class Volume(NamedTuple):
     name: str
     prefix: str
     """What its settings' keys start with."""
+    read_only: bool
 
 
 def pod_spec(app: Application, role: Role, claim_prefix: str = ON_DEMAND) -> Obj:
@@ -45,11 +45,7 @@ def pod_spec(app: Application, role: Role, claim_prefix: str = ON_DEMAND) -> Obj
 
     for name, path in settings.under(f"{prefix}.secrets.").items():
         mount(spec, {"name": f"{name.replace('.', '-')}-volume", "secret": {"secretName": name}}, path)
-    for name, source in settings.under(f"{prefix}.secretKeyRef.").items():
-        if source.count(":") != 1:
-            raise settings.invalid(f"{prefix}.secretKeyRef.{name}", "is not a Secret and a key; write NAME:KEY")
-        reference = dict(zip(("name", "key"), source.split(":"), strict=True))
-        extend(container, "env", [{"name": name, "valueFrom": {"secretKeyRef": reference}}])
+    extend(container, "env", secret_variables(settings, role))
     for index, volume in enumerate(volumes(settings, role)):
         _mount_described(spec, settings, volume, f"{claim_prefix}-pvc-{index}")
     if role == "driver" and (hadoop := settings.get("spark.kubernetes.hadoop.configMapName")):
@@ -72,8 +68,18 @@ def mount(spec: Obj, volume: Obj, path: str, **options: object) -> None:
     extend(spec["containers"][0], "volumeMounts", [{"name": volume["name"], "mountPath": path, **options}])
 
 
-def volumes(settings: Settings, role: Role) -> Iterator[Volume]:
-    root = f"spark.kubernetes.{role}.volumes."
+def secret_variables(settings: Settings, role: Role) -> list[Obj]:
+    prefix, found = f"spark.kubernetes.{role}.secretKeyRef.", []
+    for name, source in settings.under(prefix).items():
+        if source.count(":") != 1:
+            raise settings.invalid(prefix + name, "is not a Secret and a key; write NAME:KEY")
+        secret, key = source.split(":")
+        found.append({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}})
+    return found
+
+
+def volumes(settings: Settings, role: Role) -> list[Volume]:
+    root, found = f"spark.kubernetes.{role}.volumes.", []
     for (kind, name), key in {_volume_of(key): key for key in sorted(settings.under(root))}.items():
         if kind not in _VOLUME_OPTIONS:
             cause = f"Spark has no volumes of type {kind!r}; write one of {', '.join(_VOLUME_OPTIONS)}"
@@ -82,7 +88,8 @@ def volumes(settings: Settings, role: Role) -> Iterator[Volume]:
         for required in ("mount.path", *(f"options.{option}" for option in _VOLUME_OPTIONS[kind])):
             if prefix + required not in settings:
                 raise settings.invalid(prefix + required, f"is needed by the other settings of the volume {name}")
-        yield Volume(kind, name, prefix)
+        found.append(Volume(kind, name, prefix, settings.flag(f"{prefix}mount.readOnly")))
+    return found
 
 
 def _volume_of(key: str) -> tuple[str, str]:
@@ -92,7 +99,7 @@ def _volume_of(key: str) -> tuple[str, str]:
 
 def _mount_described(spec: Obj, settings: Settings, volume: Volume, on_demand: str) -> None:
     options, mounting = settings.under(f"{volume.prefix}options."), settings.under(f"{volume.prefix}mount.")
-    read_only = {"readOnly": True} if settings.flag(f"{volume.prefix}mount.readOnly") else {}
+    read_only = {"readOnly": True} if volume.read_only else {}
     source: Obj
     if volume.type == "persistentVolumeClaim":
         source = {"claimName": options["claimName"].replace(ON_DEMAND, on_demand), **read_only}

@@ -50,6 +50,8 @@ class Settings(dict[str, str]):
 
     def under(self, prefix: str) -> dict[str, str]:
         """The settings whose keys start with the prefix, without it."""
+        if prefix not in "\n".join(self):  # The usual case, and far quicker to find out in one search.
+            return {}
         return {key[len(prefix) :]: value for key, value in self.items() if key.startswith(prefix)}
 
     def listed(self, key: str) -> list[str]:

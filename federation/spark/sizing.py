@@ -104,7 +104,7 @@ def _heap(settings: Settings, role: Role) -> int:
         raise settings.invalid(key, f"the driver's JVM does not start with -Xmx{text}; write {respell_size(text)}")
     # The pod's size takes a bare number as MiB, and this check takes it as bytes.
     floor = math.ceil(settings.whole("spark.testing.reservedMemory", 300 * MIB) * 1.5)
-    if settings.size(key, unit=1) < floor:
+    if (int(text) if text.isdecimal() else heap) < floor:
         least = f"{math.ceil(floor / MIB)}m"
         advice = f"{text}m, since a bare number counts bytes" if heap >= floor else f"{least} or more"
         raise settings.invalid(key, f"{text!r} is below Spark's minimum of {least}; write {advice}")

@@ -8,7 +8,7 @@ from federation.api.errors import Invalid
 from federation.api.quantity import parse_quantity
 from federation.spark.application import NO_FILE, ROLE_LABEL, ROLES, Application
 from federation.spark.driver import APP_ID_LABEL, driver_ports
-from federation.spark.pods import pod_spec
+from federation.spark.pods import pod_spec, secret_variables, volumes
 from federation.spark.sizing import components
 
 _FILE_LISTS = ("spark.jars", "spark.files", "spark.archives", "spark.submit.pyFiles")
@@ -47,13 +47,15 @@ def checked_components(app: Application) -> list[Component]:
         if key in settings:
             raise settings.invalid(key, cause)
     for role in ROLES[: len(found)]:
-        pod_spec(app, role)
+        secret_variables(settings, role)
+        volumes(settings, role)
     driver_ports(app)
     for role in ROLES:
-        key = f"spark.{role}.extraJavaOptions"
-        if heap := _HEAP_OPTION.search(settings.get(key, "")):
+        if (key := f"spark.{role}.extraJavaOptions") not in settings:
+            continue
+        if heap := _HEAP_OPTION.search(settings[key]):
             raise settings.invalid(key, f"Spark refuses {heap[1]} here; write the size as the {role}'s memory")
-        if role == "executor" and (option := _SETTING_OPTION.search(settings.get(key, ""))):
+        if role == "executor" and (option := _SETTING_OPTION.search(settings[key])):
             raise settings.invalid(key, f"Spark refuses {option[0]} here; write {option[0][2:]} in sparkConf")
     return found
 

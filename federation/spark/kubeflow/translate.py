@@ -29,6 +29,12 @@ KUEUE_PREFIX = "kueue.x-k8s.io/"
 ENV_PREFIXES = {"driver": "spark.kubernetes.driverEnv.", "executor": "spark.executorEnv."}
 BOUNDS = {"initialExecutors": INITIAL, "minExecutors": FEWEST, "maxExecutors": MOST}
 
+_SETTINGS = {
+    "memoryOverheadFactor": OVERHEAD_FACTOR,
+    "image": "spark.kubernetes.container.image",
+    "imagePullPolicy": "spark.kubernetes.container.image.pullPolicy",
+    "pythonVersion": "spark.kubernetes.pyspark.pythonVersion",
+}
 _DEPS = {
     "jars": "spark.jars",
     "packages": "spark.jars.packages",
@@ -108,7 +114,9 @@ def translate(metadata: Obj, spec: Obj, field: str) -> Application:
         _put_all(app.settings, f"spark.kubernetes.{role}.label.", inherited, "metadata.labels")
         _role_settings(app.settings, role, own, path)
         app.templates[role] = _template(app.settings, role, own, path)
-        _volumes(app, role, spec, path)
+        if spec.get("volumes") or own.get("volumeMounts"):
+            _volumes(app, role, spec, path)
+        _config_maps(app, role, spec)
     if dig(spec, "monitoring", "prometheus"):
         monitor(app, spec["monitoring"])
     _objections(app, spec, field)
@@ -128,19 +136,11 @@ def _put_all(settings: Settings, prefix: str, entries: Obj | None, field: str) -
 def _settings(spec: Obj, field: str) -> Settings:
     """A field beats sparkConf, except for memoryOverheadFactor, and for the image that all roles share."""
     settings = Settings(spec.get("sparkConf") or {}, f"{field}.sparkConf")
-    for name, key, value in (
-        ("memoryOverheadFactor", OVERHEAD_FACTOR, spec.get("memoryOverheadFactor")),
-        ("image", "spark.kubernetes.container.image", spec.get("image")),
-        ("imagePullPolicy", "spark.kubernetes.container.image.pullPolicy", spec.get("imagePullPolicy")),
-        (
-            "imagePullSecrets",
-            "spark.kubernetes.container.image.pullSecrets",
-            ",".join(spec.get("imagePullSecrets") or ()),
-        ),
-        ("pythonVersion", "spark.kubernetes.pyspark.pythonVersion", spec.get("pythonVersion")),
-    ):
-        if key not in settings or name not in ("memoryOverheadFactor", "image"):
-            settings.put(key, value or None, f"{field}.{name}")
+    for name, key in _SETTINGS.items():
+        if (value := spec.get(name)) and (key not in settings or name not in ("memoryOverheadFactor", "image")):
+            settings.put(key, value, f"{field}.{name}")
+    if secrets := spec.get("imagePullSecrets"):
+        settings.put("spark.kubernetes.container.image.pullSecrets", ",".join(secrets), f"{field}.imagePullSecrets")
     for role in ROLES:
         settings.put(f"spark.kubernetes.{role}.container.image", spec.get("image") or None, f"{field}.image")
     for name, items in (spec.get("deps") or {}).items():
@@ -187,10 +187,9 @@ def _template(settings: Settings, role: Role, own: Obj, field: str) -> Template:
     merge(pod, "nodeSelector", own.get("nodeSelector"))  # Spark before 3.3 has no setting for one role's nodes.
     if own.get("hostNetwork"):
         pod.update(hostNetwork=True, dnsPolicy="ClusterFirstWithHostNet")
-    for name in ("tolerations", "hostAliases"):
-        extend(pod, name, own.get(name))
-    for name in ("envFrom", "ports"):
-        extend(container, name, own.get(name))
+    for holder, name in ((pod, "tolerations"), (pod, "hostAliases"), (container, "envFrom"), (container, "ports")):
+        if name in own:
+            extend(holder, name, own[name])
     for name, group in (("sidecars", "containers"), ("initContainers", "initContainers")):
         if added := own.get(name):
             check_resources(added, f"{field}.{name}")
@@ -238,7 +237,10 @@ def _volumes(app: Application, role: Role, spec: Obj, field: str) -> None:
     needed = {mount["name"] for container in containers for mount in container.get("volumeMounts") or ()} - present
     extend(pod, "volumes", [volume for name, volume in declared.items() if name in needed])
 
-    for entry in own.get("configMaps") or ():
+
+def _config_maps(app: Application, role: Role, spec: Obj) -> None:
+    template = app.templates[role]
+    for entry in dig(spec, role, "configMaps") or ():
         template.mount_config_map(entry["name"], entry["path"])
     for name, (volume, path, variable) in _CONF_DIRS.items():
         if spec.get(name):
