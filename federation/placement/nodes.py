@@ -83,7 +83,8 @@ class Nodes:
         """By resource, what each open node has free, so that counting over nodes runs at the speed of C."""
         self._masks: dict[str, list[bool]] = {}
         self._counts: dict[Size, int] = {}
-        self._unseated: dict[Booking, None] = {}
+        self._unseated: dict[Booking, bool] = {}
+        """The bookings that lack seats, and whether any have been looked for."""
         self._owed: Amounts = {}
         self._settled = True
         self._alike: list[tuple[Node, int]] = []
@@ -123,7 +124,7 @@ class Nodes:
                 node = next(reversed(booking.seats))
             self._sit(booking, node, -min(surplus, booking.seats[node]))
         if booking.seated < wanted:
-            self._unseated[booking] = None
+            self._unseated.setdefault(booking, False)
         else:
             self._unseated.pop(booking, None)
 
@@ -134,8 +135,9 @@ class Nodes:
         if self._reshaped:
             self._survey()
         self._owed = {}
-        for booking in list(self._unseated):
-            if self.holds(booking.size, 1, {}):
+        for booking, tried in list(self._unseated.items()):
+            self._unseated[booking] = True
+            if not tried or self.holds(booking.size, 1, {}):  # That is the quicker way to find no seat.
                 for node, count in self.seat(booking.size, booking.wanted - booking.seated, {}).items():
                     self._sit(booking, node, count)
                 if booking.seated == booking.wanted:
@@ -177,12 +179,11 @@ class Nodes:
         self._rerank()
         known = [(n.rank_with(free), n) for n, free in overlay.items() if size.times_in(free) and n.accepts(size)]
         heapify(known)
-        others = self._takers(size, overlay)
-        other = next(others, None) if count else None
+        others, other = self._takers(size, overlay), None
         seats: dict[Node, int] = {}
         for _ in range(count):
-            if other and not (known and known[0][0] < other.rank):
-                node, other = other, next(others, None)
+            if (other := other or next(others, None)) and not (known and known[0][0] < other.rank):
+                node, other = other, None
                 overlay[node] = dict(node.free)
             elif known:
                 _, node = heappop(known)
@@ -289,7 +290,7 @@ class Nodes:
     def _unseat_all(self, node: Node) -> None:
         for booking in list(node.guests):
             self._sit(booking, node, -booking.seats[node])
-            self._unseated[booking] = None
+            self._unseated.setdefault(booking, False)
 
     def _take(self, node: Node, amounts: Amounts, count: int) -> None:
         free, totals = node.free, self.addable if node.imagined else self.spare
