@@ -1,5 +1,6 @@
 """The `federation` command. Each subcommand is imported only when it is called."""
 
+import atexit
 import gc
 import importlib
 from typing import Any
@@ -35,7 +36,7 @@ SECTIONS = {
         "maintenance:drain": "Cordon a member, and move its workloads to others.",
     },
     "Run the controllers": {
-        "hub:init": "Install the CRDs on a hub.",
+        "init:init": "Install the CRDs on a hub.",
         "hub:hub": "Run the hub controller.",
         "operator:operator": "Run Spark applications in one cluster.",
     },
@@ -61,6 +62,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         gc.set_threshold(50_000)  # Imports and JSON make many objects, and few cycles.
+        atexit.register(gc.freeze)  # Or Python looks through them all as it ends.
         try:
             return super().invoke(ctx)
         except (FederationError, ExceptionGroup) as error:

@@ -97,19 +97,16 @@ def plan(
 def _plan_live(
     sources: Sequence[str], recursive: bool, namespace: str | None, kubeconfig: str | None, context: str | None
 ) -> Obj:
-    import asyncio
-
     from federation.authoring.live import discover, plan_on_hub
-    from federation.kube.access import Kubeconfig
+    from federation.cli.connection import with_hub
     from federation.kube.client import Client
 
-    async def ask() -> Obj:
-        async with Client(credentials := Kubeconfig(kubeconfig, context), "the hub") as client:
-            discovery = await discover(client)
-            draft = Draft(namespace or (await credentials.access()).namespace, discovery.preferred)
-            return await plan_on_hub(_read(draft, sources, recursive), client, discovery, thorough=True)
+    async def ask(hub: Client) -> Obj:
+        discovery = await discover(hub)
+        draft = Draft(namespace or (await hub.credentials.access()).namespace, discovery.preferred)
+        return await plan_on_hub(_read(draft, sources, recursive), hub, discovery, thorough=True)
 
-    return asyncio.run(ask())
+    return with_hub(ask, kubeconfig, context)
 
 
 def _read(draft: Draft, sources: Sequence[str], recursive: bool) -> Draft:

@@ -8,6 +8,7 @@ import click
 from federation.api import marks
 from federation.api.errors import FederationError
 from federation.cli.options import cluster_options, listen_option
+from federation.cli.terminal import warn
 from federation.dashboard.server import application, is_loopback
 from federation.dashboard.viewers import Tokens, Viewer
 from federation.kube.access import Kubeconfig
@@ -52,7 +53,7 @@ def dashboard(
                 address = f"[{host}]" if ":" in host else host
                 click.echo(f"Dashboard: {'https' if tls else 'http'}://{address}:{bound}/")
                 if not (tls or is_loopback(host)):
-                    click.echo("Warning: tokens travel unencrypted, unless a proxy in front adds TLS.", err=True)
+                    warn("tokens travel unencrypted, unless a proxy in front adds TLS.")
                 await overview.run()
 
     run_service(serve())

@@ -1,7 +1,6 @@
 """`federation get` and `federation explain`."""
 
 import asyncio
-import gc
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -15,7 +14,7 @@ from federation.cli import tables
 from federation.cli.options import output_option
 from federation.cli.output import print_data
 from federation.cli.targets import Hub, complete_targets, hub_options, on_hub, target_of, targets_of
-from federation.cli.terminal import Table, printable
+from federation.cli.terminal import Table, printable, warn
 from federation.overview.inquiry import controller_trouble, inquire
 from federation.overview.listing import Listing
 from federation.overview.workloads import ORDERS, Query
@@ -90,7 +89,7 @@ def get(
             with closing(listing := Listing(hub.client, hub.kinds, tasks, namespace, selector)):
                 records = await read()
                 if trouble := await controller_trouble(hub.client):
-                    click.echo(f"Warning: {trouble}", err=True)
+                    warn(trouble)
                 if watch:
                     await _watch(listing, read, printer)
         missing = [name for name in names if all(each["name"] != name for each in records)]
@@ -102,7 +101,6 @@ def get(
             hint = "; `federation explain` says why one is not propagated" if kinds else ""
             raise FederationError(f"no {word} named {', '.join(missing)}{where}{hint}")
 
-    gc.set_threshold(50_000)  # Objects from JSON have no cycles to collect.
     on_hub(work, **connection)
 
 
@@ -168,7 +166,7 @@ def explain(words: tuple[str, ...], output: str | None, **connection: Any) -> No
 
     async def work(hub: Hub) -> Obj:
         if trouble := await controller_trouble(hub.client):
-            click.echo(f"Warning: {trouble}", err=True)
+            warn(trouble)
         return await inquire(hub.client, hub.kinds, hub.namespace, target)
 
     record = on_hub(work, **connection)

@@ -1,4 +1,4 @@
-"""`federation init` and `federation hub`."""
+"""`federation hub`."""
 
 import asyncio
 import gc
@@ -8,8 +8,7 @@ import orjson
 
 from federation.api import marks
 from federation.api.operator import OperatorPods
-from federation.cli.options import cluster_options, listen_option, output_option
-from federation.cli.output import print_data
+from federation.cli.options import cluster_options, listen_option
 from federation.hub.controller import run_hub
 from federation.hub.installation import prepare_hub, refuse_karmada, require_crds, watch_for_karmada
 from federation.hub.settings import HubKind, Settings
@@ -18,23 +17,6 @@ from federation.kube.client import Client
 from federation.kube.errors import KubeError
 from federation.kube.leader import Leader
 from federation.kube.service import probes, run_service
-
-
-@click.command()
-@cluster_options
-@output_option
-def init(kubeconfig: str | None, context: str | None, output: str | None) -> None:
-    """Install the CRDs on a hub. Safe to repeat."""
-
-    async def install() -> dict[str, str]:
-        async with Client(Kubeconfig(kubeconfig, context), "the hub") as client:
-            return await prepare_hub(client)
-
-    results = asyncio.run(install())
-    if output:
-        print_data(results, output)
-    else:
-        click.echo("\n".join(f"{name} {result}" for name, result in results.items()))
 
 
 @click.command()

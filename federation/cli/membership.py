@@ -1,27 +1,23 @@
 """`federation join` and `federation unjoin`."""
 
-import asyncio
 import re
 import signal
 import sys
-from collections.abc import Coroutine, Iterable
-from typing import Any, TypeVar
 
 import click
 
 from federation.api.cluster import OPERATOR_READY, Cluster
 from federation.api.marks import SYSTEM_NAMESPACE
 from federation.api.model import find_condition
-from federation.cli.options import cluster_options, output_option
+from federation.cli.connection import with_hub
+from federation.cli.options import cluster_options, output_option, timeout_option
 from federation.cli.output import print_data
-from federation.cli.terminal import printable
+from federation.cli.terminal import indented, printable, warn
 from federation.kube.access import Kubeconfig
 from federation.kube.client import Client
 from federation.membership import drain
 from federation.membership import join as joining
 from federation.membership import unjoin as unjoining
-
-T = TypeVar("T")
 
 _context_option = click.option("--cluster-context", metavar="NAME", help="The context of --cluster-kubeconfig to use.")
 
@@ -53,14 +49,7 @@ def _labels(_context: click.Context, _option: click.Parameter, given: tuple[str,
 @click.option("--rotate", is_flag=True, help="Give the hub a new token, and end the old one.")
 @click.option("--take-over", is_flag=True, help="Join a member of another hub, and end that hub's access.")
 @click.option("--namespace", default=SYSTEM_NAMESPACE, show_default=True, help="Where the hub keeps the credential.")
-@click.option(
-    "--timeout",
-    type=click.IntRange(min=0),
-    default=60,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long to wait for Ready, and then for the operator. 0 waits for neither.",
-)
+@timeout_option(60, "How long to wait for Ready, and then for the operator. 0 waits for neither.")
 def join(
     name: str,
     cluster_kubeconfig: str,
@@ -96,20 +85,18 @@ def join(
     spec = {field: value for field, value in given.items() if value is not None}
     request = joining.Request(name, spec, labels, namespace, rotate, take_over, timeout)
 
-    async def carry_out() -> Cluster:
-        async with (
-            Client(Kubeconfig(kubeconfig, context), "the hub") as hub,
-            Client(_admin(cluster_kubeconfig, cluster_context), name) as member,
-        ):
-            cluster = await joining.join(hub, member, request, _warn)
+    async def carry_out(hub: Client) -> Cluster:
+        async with Client(_admin(cluster_kubeconfig, cluster_context), name) as member:
+            cluster = await joining.join(hub, member, request, warn)
             if not output:
                 click.echo(f"{name} joined" + (", and is Ready" if cluster.ready else ""))
             return await joining.await_operator(hub, cluster, timeout)
 
-    cluster = _run(carry_out())
+    _cancel_on_sigterm()
+    cluster = with_hub(carry_out, kubeconfig, context)
     condition = find_condition(cluster.status.conditions, OPERATOR_READY)
     if condition and condition.status != "True":
-        _warn(f"Spark applications wait for an operator. {condition.message}")
+        warn(f"Spark applications wait for an operator. {condition.message}")
     if output:
         print_data(cluster.dump(), output)
     elif condition and condition.status == "True":
@@ -125,7 +112,7 @@ def join(
 @click.option("--force", is_flag=True, help="Finish though the member cannot be reached. Its work may then run twice.")
 @click.option("--dry-run", is_flag=True, help="Only list the workloads that would be stopped there.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask at a terminal before stopping workloads.")
-@click.option("--timeout", type=click.IntRange(min=1), default=300, show_default=True, metavar="SECONDS")
+@timeout_option(300, "How long to wait for the workloads to go, and then for the operator.", least=1)
 def unjoin(
     name: str,
     cluster_kubeconfig: str | None,
@@ -144,29 +131,26 @@ def unjoin(
     """
     if cluster_context and not cluster_kubeconfig:
         raise click.UsageError("--cluster-context needs --cluster-kubeconfig.")
-    credentials = Kubeconfig(kubeconfig, context)
 
-    async def look() -> tuple[Cluster, list[drain.Occupant]]:
-        async with Client(credentials, "the hub") as hub:
-            return await drain.find_member(hub, name), await drain.occupants(hub, name)
+    async def look(hub: Client) -> tuple[Cluster, list[drain.Occupant]]:
+        return await drain.find_member(hub, name), await drain.occupants(hub, name)
 
-    async def carry_out() -> list[str]:
-        admin = _admin(cluster_kubeconfig, cluster_context) if cluster_kubeconfig else None
-        async with Client(Kubeconfig(kubeconfig, context), "the hub") as hub:
-            return await unjoining.unjoin(hub, cluster, admin, force, timeout, _warn)
+    async def carry_out(hub: Client) -> list[str]:
+        admin = None if cluster_kubeconfig is None else _admin(cluster_kubeconfig, cluster_context)
+        return await unjoining.unjoin(hub, cluster, admin, force, timeout, warn)
 
-    cluster, found = _run(look())
+    _cancel_on_sigterm()
+    cluster, found = with_hub(look, kubeconfig, context)
     asks = bool(found) and not (dry_run or yes) and sys.stdin.isatty()
     if found and (asks or not output):
-        lines = (f"{each.ref}{' (running)' if each.running else ''}" for each in found)
-        click.echo(f"{'would stop' if dry_run or asks else 'stopping'} in {name}:\n{_listing(lines)}", err=bool(output))
+        click.echo(f"{'would stop' if dry_run or asks else 'stopping'} in {name}:\n{indented(found)}", err=bool(output))
     if asks:
         click.confirm("Go on?", abort=True, err=True)
-    left = [] if dry_run else _run(carry_out())
+    left = [] if dry_run else with_hub(carry_out, kubeconfig, context)
     if output:
         print_data({"member": name, "workloads": [each.record() for each in found], "left": left}, output)
     elif not dry_run:
-        click.echo(f"{name} unjoined" + (f". Left there:\n{_listing(left)}" if left else ""))
+        click.echo(f"{name} unjoined" + (f". Left there:\n{indented(left)}" if left else ""))
     elif not found:
         click.echo(f"{name} has nothing to stop")
 
@@ -177,15 +161,6 @@ def _admin(path: str, context: str | None) -> Kubeconfig:
     return Kubeconfig(path, context)
 
 
-def _run(work: Coroutine[Any, Any, T]) -> T:
-    """SIGTERM cancels the work as Ctrl-C does, so that it can take back what it has done."""
+def _cancel_on_sigterm() -> None:
+    """As Ctrl-C does, so that the work can take back what it has done."""
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    return asyncio.run(work)
-
-
-def _warn(message: str) -> None:
-    click.echo(f"Warning: {printable(message)}", err=True)
-
-
-def _listing(lines: Iterable[str]) -> str:
-    return "\n".join(f"  {printable(line)}" for line in lines)

@@ -21,6 +21,13 @@ def output_option(command: F) -> F:
     return click.option("-o", "--output", type=choices, help="Print data for a program to read.")(command)
 
 
+def timeout_option(default: int, meaning: str, least: int = 0) -> Callable[[F], F]:
+    """Adds the parameter `timeout`, in seconds."""
+    return click.option(
+        "--timeout", type=click.IntRange(least), default=default, show_default=True, metavar="SECONDS", help=meaning
+    )
+
+
 def listen_option(default: str, purpose: str = "health and metrics") -> Callable[[F], F]:
     """Adds the parameter `listen`: a host and a port."""
     return click.option(

@@ -1,24 +1,20 @@
-"""What the commands for daily work share: a connection to the hub, `-n`, and KIND/NAME."""
+"""What the commands for daily work share: the hub's kinds, `-n`, and KIND/NAME."""
 
 import asyncio
 import os
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import click
-import structlog
 
 from federation.api.errors import FederationError
-from federation.api.resources import BINDING
-from federation.cli.options import cluster_options
-from federation.kube.access import Kubeconfig
+from federation.cli.connection import with_hub
+from federation.cli.options import F, cluster_options
 from federation.kube.client import Client
-from federation.overview.lookup import Kinds, short_name
-from federation.overview.workloads import Workload
+from federation.overview.lookup import Kinds, propagated, short_name
 
-F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 
 _COMPLETION_SECONDS = 5
@@ -39,23 +35,15 @@ def hub_options(command: F) -> F:
 def on_hub(
     work: Callable[[Hub], Awaitable[T]], kubeconfig: str | None, context: str | None, namespace: str | None
 ) -> T:
-    async def main() -> T:
-        credentials = Kubeconfig(kubeconfig, context)
-        async with Client(credentials, "the hub") as client:
-            return await work(Hub(client, await Kinds.of(client), namespace or (await credentials.access()).namespace))
+    async def in_namespace(client: Client) -> T:
+        kinds, access = await Kinds.of(client), await client.credentials.access()
+        return await work(Hub(client, kinds, namespace or access.namespace))
 
-    structlog.configure([_warning], logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     try:
-        return asyncio.run(main())
+        return with_hub(in_namespace, kubeconfig, context)
     except* BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise click.exceptions.Exit(0) from None
-
-
-def _warning(_logger: object, _level: str, event: Any) -> str:
-    if event["event"] == "watch failed":  # The command says so itself.
-        raise structlog.DropEvent
-    return f"Warning: {event!r}"
 
 
 def targets_of(words: Sequence[str]) -> list[str]:
@@ -78,7 +66,7 @@ def complete_targets(ctx: click.Context, _parameter: click.Parameter, typed: str
 
     async def names(hub: Hub) -> list[str]:
         async with asyncio.timeout(_COMPLETION_SECONDS):
-            refs = [Workload.of(each).ref for each in await hub.client.list(BINDING, hub.namespace)]
+            refs = await propagated(hub.client, hub.namespace)
         spellings = ((f"{ref.kind.name.lower()}/{ref.name}", short_name(ref), ref.name) for ref in refs)
         matches = (next((word for word in each if word.startswith(typed)), "") for each in spellings)
         return sorted({word for word in matches if word and word.isprintable()})

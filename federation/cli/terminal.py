@@ -18,6 +18,16 @@ def printable(text: str, keep: str = "") -> str:
     return "".join(char if char.isprintable() or char in keep else ascii(char)[1:-1] for char in text)
 
 
+def warn(message: str) -> None:
+    click.echo(f"Warning: {printable(message)}", err=True)
+
+
+def indented(items: Sequence[object], most: int | None = None) -> str:
+    """One item a line. Those past `most` are only counted."""
+    lines = [printable(f"  {each}") for each in items[:most]]
+    return "\n".join(lines + ([f"  and {len(items) - len(lines)} more"] if len(items) > len(lines) else []))
+
+
 class Toned(str):
     """A table's cell that is coloured on a terminal."""
 

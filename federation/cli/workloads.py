@@ -85,7 +85,7 @@ def resume(words: tuple[str, ...], output: str | None, **connection: Any) -> Non
 
 
 def _set_suspended(words: Sequence[str], suspended: bool, output: str | None, connection: Obj) -> None:
-    targets, results = targets_of(words), list[Obj]()
+    targets, done = targets_of(words), list[tuple[Ref, str]]()
     verb = "suspended" if suspended else "resumed"
 
     async def work(hub: Hub) -> None:
@@ -94,15 +94,16 @@ def _set_suspended(words: Sequence[str], suspended: bool, output: str | None, co
         for resource, ref, patch, result in steps:
             if patch:
                 await hub.client.patch(resource, *ref.key, patch)
-            results.append(
-                {"type": str(ref.kind), "namespace": ref.namespace, "name": ref.name, "result": result or verb}
-            )
-            if not output:
-                click.echo(printable(f"{short_name(ref)} {result or verb}"))
+            done.append((ref, result or verb))
 
-    on_hub(work, **connection)
-    if output:
-        print_data({"items": results}, output)
+    try:
+        on_hub(work, **connection)
+    finally:  # Only now, since printing ends the command if nothing reads the output.
+        if done and output:
+            items = [{"type": str(r.kind), "namespace": r.namespace, "name": r.name, "result": how} for r, how in done]
+            print_data({"items": items}, output)
+        elif done:
+            click.echo("\n".join(printable(f"{short_name(ref)} {how}") for ref, how in done))
 
 
 async def _prepare(hub: Hub, target: str, suspended: bool) -> tuple[Resource, Ref, Obj | None, str]:

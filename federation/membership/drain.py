@@ -1,6 +1,7 @@
 """Taking a member out of service. Taints on its Cluster give the order, and the hub controller carries it out."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,12 +16,12 @@ from federation.api.resources import BINDING, CLUSTER, CLUSTER_BINDING
 from federation.api.selectors import Taint
 from federation.hub.steps.occupancy import occupies
 from federation.kube.client import Client
-from federation.kube.errors import Conflict
+from federation.kube.errors import Conflict, NotFound
 from federation.kube.informer import Informer
 
 _BINDINGS = BINDING, CLUSTER_BINDING
 _CORDON = Taint(key=marks.CORDON_TAINT, effect="NoSchedule")
-_LOOK_SECONDS = 0.2
+_LOOK_SECONDS = 0.05
 
 
 class Occupant(NamedTuple):
@@ -36,12 +37,26 @@ class Occupant(NamedTuple):
         kind, namespace, name = self.ref
         return {"kind": str(kind), "namespace": namespace, "name": name, "running": self.running, "why": self.why}
 
+    def __str__(self) -> str:
+        return f"{self.ref}{' (running)' if self.running else ''}{f': {self.why}' if self.why else ''}"
+
+
+async def list_members(hub: Client) -> dict[str, Obj]:
+    try:
+        return {each["metadata"]["name"]: each for each in await hub.list(CLUSTER)}
+    except NotFound:
+        raise FederationError("this is no hub: check --context, install the chart, or run `federation init`") from None
+
+
+async def list_bindings(hub: Client) -> list[Binding]:
+    return [Binding.parse(each) for resource in _BINDINGS for each in await hub.list(resource)]
+
 
 async def find_member(hub: Client, name: str) -> Cluster:
-    clusters = {cluster.name: cluster for cluster in map(Cluster.parse, await hub.list(CLUSTER))}
+    clusters = await list_members(hub)
     if name not in clusters:
         raise FederationError(f"the fleet has no member {name}; it has {', '.join(clusters) or 'none'}")
-    return clusters[name]
+    return Cluster.parse(clusters[name])
 
 
 async def cordon(hub: Client, name: str) -> bool:
@@ -63,36 +78,26 @@ async def start_drain(hub: Client, name: str, *, force: bool = False) -> bool:
 
 async def occupants(hub: Client, name: str) -> list[Occupant]:
     """What a drain would move, or stop."""
-    bindings = [binding for resource in _BINDINGS for binding in await hub.list(resource)]
-    return sorted(filter(None, (_occupant(binding, name) for binding in bindings)))
+    return sorted(filter(None, (_occupant(binding, name) for binding in await list_bindings(hub))))
 
 
-async def await_drained(
-    hub: Client, name: str, seconds: float, on_change: Callable[[list[Occupant]], object] = lambda _: None
-) -> list[Occupant]:
+async def await_drained(hub: Client, name: str, seconds: float) -> list[Occupant]:
     """Wait until a member has given up its workloads. Returns those that are left when the time is up."""
-    informers = [Informer(hub, resource, lambda binding: _occupant(binding, name)) for resource in _BINDINGS]
+    informers = [Informer(hub, each, lambda obj: _occupant(Binding.parse(obj), name)) for each in _BINDINGS]
     watches = [asyncio.create_task(informer.run()) for informer in informers]
-    left = None
+    deadline = time.monotonic() + seconds
     try:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while True:
-                    if all(informer.synced.is_set() for informer in informers):
-                        before, left = left, sorted(each for informer in informers for each in informer.items.values())
-                        if not left:
-                            return []
-                        if left != before:
-                            on_change(left)
-                    await asyncio.sleep(_LOOK_SECONDS)
+        while time.monotonic() < deadline:
+            if all(informer.synced.is_set() and not informer.items for informer in informers):
+                return []
+            await asyncio.sleep(_LOOK_SECONDS)
     finally:
         for watch in watches:
             watch.cancel()
     return await occupants(hub, name)
 
 
-def _occupant(obj: Obj, member: str) -> Occupant | None:
-    binding = Binding.parse(obj)
+def _occupant(binding: Binding, member: str) -> Occupant | None:
     if not occupies(binding, member):
         return None
     entry, scheduled = binding.copy_in(member), find_condition(binding.status.conditions, SCHEDULED)

@@ -20,6 +20,7 @@ from federation.kube.client import Client
 from federation.kube.errors import KubeError, NotFound
 from federation.membership import credential
 from federation.membership.credential import JOINED_AS, create_undoably
+from federation.membership.drain import list_members
 from federation.membership.unjoin import remove_operator
 
 _LOOK_SECONDS = 0.1
@@ -91,10 +92,7 @@ async def await_operator(hub: Client, cluster: Cluster, seconds: float) -> Clust
 
 async def _earlier(hub: Client, name: str, identity: str) -> Obj | None:
     """The Cluster of this name, if there is one. A name is one cluster's, and a cluster has one name."""
-    try:
-        found = {each["metadata"]["name"]: each for each in await hub.list(CLUSTER)}
-    except NotFound:
-        raise FederationError("this is no hub: install the chart, or run `federation init`") from None
+    found = await list_members(hub)
     clusters = [Cluster.parse(each) for each in found.values()]
     for cluster, known in zip(clusters, await asyncio.gather(*(_identity(hub, c) for c in clusters)), strict=True):
         if cluster.name != name and known == identity:

@@ -6,21 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from federation.api import marks
-from federation.api.binding import Binding
 from federation.api.cluster import READY, Cluster
 from federation.api.errors import FederationError
 from federation.api.model import find_condition
 from federation.api.objects import Obj, Ref, annotations_of, is_terminating, labels_of
 from federation.api.quota import FederatedQuota
-from federation.api.resources import (
-    BINDING,
-    CLUSTER,
-    CLUSTER_BINDING,
-    DEPLOYMENT,
-    FEDERATED_QUOTA,
-    RESOURCE_QUOTA,
-    SECRET,
-)
+from federation.api.resources import CLUSTER, DEPLOYMENT, FEDERATED_QUOTA, RESOURCE_QUOTA, SECRET
 from federation.hub.assignments import ASSIGNED_BY
 from federation.hub.fleet import operator_objects
 from federation.hub.fleet.link import access_to, cluster_identity
@@ -100,10 +91,9 @@ async def _trouble(cluster: Cluster, secret: Obj | None, admin: Credentials | No
 
 async def _copies(hub: Client, name: str) -> list[str]:
     """What the bindings place in a member, or have yet to remove from it, finished runs included."""
-    bindings = [Binding.parse(each) for resource in (BINDING, CLUSTER_BINDING) for each in await hub.list(resource)]
     there = (
         each
-        for each in bindings
+        for each in await drain.list_bindings(hub)
         if each.copy_in(name) or each.eviction_from(name) or any(target.name == name for target in each.spec.clusters)
     )
     return sorted(str(each.spec.resource.ref) for each in there)

@@ -7,7 +7,7 @@ from typing import Self
 
 from federation.api.binding import binding_names, binding_resource
 from federation.api.errors import FederationError
-from federation.api.objects import Obj, Ref
+from federation.api.objects import Kind, Obj, Ref
 from federation.api.resources import BINDING, Resource
 from federation.kube.client import Client
 from federation.kube.discovery import Discovery
@@ -53,8 +53,8 @@ async def find_object(client: Client, kinds: Kinds, namespace: str, target: str)
     if word:
         candidates = kinds.named(word)
     else:
-        bound = {each.ref for each in map(Workload.of, await client.list(BINDING, namespace))}
-        candidates = [kinds.named(str(ref.kind))[0] for ref in sorted(bound) if ref.name == name]
+        namesakes = sorted(ref for ref in await propagated(client, namespace) if ref.name == name)
+        candidates = [kinds.named(str(ref.kind))[0] for ref in namesakes]
     found = []
     for resource in candidates:
         with suppress(NotFound):
@@ -67,6 +67,15 @@ async def find_object(client: Client, kinds: Kinds, namespace: str, target: str)
         hint = "" if word else "; for one that is not propagated, write KIND/NAME"
         raise FederationError(f"the hub has no {target if word else f'workload {name}'} in {namespace}{hint}")
     return found[0]
+
+
+async def propagated(client: Client, namespace: str) -> set[Ref]:
+    """The workloads that have a binding."""
+    found = set[Ref]()
+    async for page in client.pages(BINDING, namespace):
+        named = (binding["spec"]["resource"] for binding in page["items"])
+        found.update(Ref(Kind.of(each), namespace, each["name"]) for each in named)
+    return found
 
 
 async def find_workload(client: Client, obj: Obj) -> Workload | None:
