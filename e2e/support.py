@@ -126,11 +126,15 @@ def policy(workload, *members, placement=None, **spec):
 
 
 def resource_of(obj):
-    return _RESOURCES[obj["apiVersion"], obj["kind"]]
+    """Of a kind that federation.api.resources lacks, the plural is guessed."""
+    api_version, kind = obj["apiVersion"], obj["kind"]
+    plural = kind.lower().replace("policy", "policie") + "s"
+    guessed = resources.Resource(api_version, kind, plural, "namespace" in obj["metadata"])
+    return _RESOURCES.get((api_version, kind), guessed)
 
 
 async def create(client, *objects):
-    """Create objects of any kind in federation.api.resources, in order. Returns the last as it was stored."""
+    """Create objects in order. Returns the last as it was stored."""
     return [await client.create(resource_of(obj), obj, fieldValidation="Strict") for obj in objects][-1]
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from e2e.support import eventually, kubectl, policy
-from e2e.workloads import config_map, override, resource_of
+from e2e.support import eventually, kubectl, policy, resource_of
+from e2e.workloads import config_map, override
 from federation.api.errors import Invalid
 from federation.api.override import Override
 from federation.api.policy import Policy

@@ -1,20 +1,7 @@
 """Kubernetes' own kinds, and one that nobody knows, on their way through the hub."""
 
-from e2e.support import end_pod, eventually, kubectl, pods, policy, pretending, spark_application
-from e2e.workloads import (
-    SHARED_EQUALLY,
-    applied,
-    bound,
-    create,
-    define,
-    deployment,
-    edit,
-    find,
-    manifest,
-    resource_of,
-    seen,
-    template,
-)
+from e2e.support import create, end_pod, eventually, kubectl, pods, policy, pretending, resource_of, spark_application
+from e2e.workloads import SHARED_EQUALLY, applied, bound, define, deployment, edit, find, manifest, seen, template
 from federation.api.objects import Kind, key_of
 from federation.interpret.registry import Interpreters
 from tests.interpreters.cases import CASES, merged, reports_of

@@ -1,19 +1,7 @@
 import pytest
 
-from e2e.support import eventually, policy
-from e2e.workloads import (
-    SHARED_EQUALLY,
-    applied,
-    bound,
-    config_map,
-    create,
-    define,
-    delete,
-    edit,
-    manifest,
-    says,
-    seen,
-)
+from e2e.support import create, eventually, policy
+from e2e.workloads import SHARED_EQUALLY, applied, bound, config_map, define, delete, edit, manifest, says, seen
 from federation.api.resources import EVENT
 
 SCRIPTS = {

@@ -2,12 +2,11 @@
 
 import pytest
 
-from e2e.support import eventually, pods, policy, pretending
+from e2e.support import create, eventually, pods, policy, pretending
 from e2e.workloads import (
     applied,
     bound,
     config_map,
-    create,
     delete,
     deployment,
     edit,

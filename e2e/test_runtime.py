@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from e2e.chaos.proxy import Proxy
-from e2e.support import eventually
-from e2e.workloads import config_map, create, define, delete, edit, manifest, resource_of
+from e2e.support import create, eventually, resource_of
+from e2e.workloads import config_map, define, delete, edit, manifest
 from federation.api.errors import FederationError
 from federation.api.objects import Kind
 from federation.api.resources import CONFIG_MAP, NAMESPACE

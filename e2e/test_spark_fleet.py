@@ -6,7 +6,6 @@ from e2e.placing import placed
 from e2e.spark import apache_application, apache_reaches
 from e2e.support import create, end_pod, eventually, pods, policy, reaches, reread, spark_application
 from e2e.workloads import SHARED_EQUALLY, bound, edit, gone, override, seen
-from e2e.workloads import create as create_any
 from federation.api.marks import SPLIT
 from federation.api.objects import dig, labels_of
 from federation.spark.kubeflow.status import KUEUE_LABEL
@@ -59,7 +58,7 @@ async def test_an_apache_application_is_split_and_its_status_joined(hub, member1
     application = apache_application(namespace, "app", thresholds, settings=settings, run_seconds="forever")
     application["metadata"]["annotations"] = {SPLIT: "shards"}
     mirror = [{"component": "Registry", "operator": "add", "value": "mirror.example.com"}]
-    await create_any(hub, override(application, "member2", imageOverrider=mirror))
+    await create(hub, override(application, "member2", imageOverrider=mirror))
     await create(hub, policy(application, placement=SHARED_EQUALLY), application)
     assert await placed(hub, application) == {"member1": 2, "member2": 2}
     components = (await bound(hub, application))["spec"]["components"]

@@ -1,9 +1,9 @@
 """Kubernetes' own kinds, of any sort, for tests that send them through the hub."""
 
-from e2e.support import eventually
+from e2e.support import eventually, resource_of
 from federation.api.binding import binding_resource
 from federation.api.objects import dig, key_of
-from federation.api.resources import CRD, Resource
+from federation.api.resources import CRD
 
 SHARED_EQUALLY = {"replicaScheduling": {"replicaSchedulingType": "Divided", "replicaDivisionPreference": "Weighted"}}
 
@@ -36,15 +36,6 @@ def override(workload, *members, name="change", **overriders):
     rule = {"targetCluster": {"clusterNames": list(members)}, "overriders": overriders}
     spec = {"resourceSelectors": [selector], "overrideRules": [rule]}
     return manifest("policy.karmada.io/v1alpha1", "OverridePolicy", namespace, name, spec=spec)
-
-
-def resource_of(obj):
-    plural = obj["kind"].lower().replace("policy", "policie").replace("ingress", "ingresse") + "s"
-    return Resource(obj["apiVersion"], obj["kind"], plural, "namespace" in obj["metadata"])
-
-
-async def create(client, *objects):
-    return [await client.create(resource_of(obj), obj, fieldValidation="Strict") for obj in objects][-1]
 
 
 async def find(client, obj):
