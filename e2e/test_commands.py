@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import subprocess
 
 import pytest
@@ -10,7 +11,7 @@ from click.testing import CliRunner
 
 from e2e.accounts import account
 from e2e.placing import placed, waits
-from e2e.support import create, end_pod, eventually, pods, policy, reaches, spark_application
+from e2e.support import create, end_pod, eventually, federation, pods, policy, reaches, spark_application
 from e2e.workloads import SHARED_EQUALLY, bound, deployment
 from federation.api import marks
 from federation.api.resources import BINDING, KUBEFLOW_APPLICATION
@@ -135,3 +136,18 @@ async def test_a_split_application_is_watched_suspended_resumed_and_read(
     assert "has already ended" in await command("suspend app")
     await hub.delete(KUBEFLOW_APPLICATION, app)
     await prints(watch, "Gone")
+
+
+async def test_all_are_suspended_though_nothing_reads_the_output(fleet, hub, namespace):
+    await create(hub, spark_application(namespace, "one"), spark_application(namespace, "two"))
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = "suspend", "sparkapplication", "one", "two", f"--kubeconfig={fleet.hub.kubeconfig}", "-n", namespace
+    await (await asyncio.create_subprocess_exec(*FEDERATION, *words, stdout=writer)).wait()
+    os.close(writer)
+    assert [each["spec"].get("suspend") for each in await hub.list(KUBEFLOW_APPLICATION, namespace)] == [True, True]
+
+
+async def test_a_cluster_that_is_no_hub_is_named_as_such(fleet):
+    for words in (["get"], ["cordon", "member1"]):
+        assert "is no hub" in (await federation(*words, plane=fleet.members["member1"], check=False)).stderr

@@ -51,9 +51,8 @@ def drain(
         await service.find_member(hub, name)
         found = await service.occupants(hub, name)
         if found and not output:
-            click.echo(
-                f"{'would move' if dry_run else 'moving'} from {name}:\n{indented(found, None if dry_run else _LISTED)}"
-            )
+            verb, most = ("would move", None) if dry_run else ("moving", _LISTED)
+            click.echo(f"{verb} from {name}:\n{indented(found, most)}")
         if dry_run:
             return found, found
         await service.start_drain(hub, name, force=force)
