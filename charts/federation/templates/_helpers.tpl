@@ -7,6 +7,9 @@
 {{- end }}
 
 {{- define "federation.image" -}}
+{{- if contains ":" (base .Values.image.repository) -}}
+{{- fail "image.repository must end with the image's name. Give its tag, or TAG@DIGEST, in image.tag." -}}
+{{- end -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}
 
