@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import count
 from typing import Any
 
 from federation.api import marks
@@ -21,7 +22,7 @@ from federation.authoring.precedence import why_behind
 from federation.authoring.snapshot import Snapshot
 from federation.authoring.workloads import all_faults
 from federation.hub.steps.claims import claimant
-from federation.hub.steps.reading import dependencies_of, read, template_of
+from federation.hub.steps.reading import dependencies_of, template_of
 from federation.interpret.interpreter import Lifecycle
 from federation.interpret.lua.runner import Runner
 from federation.interpret.lua.scripts import scripts_of
@@ -29,6 +30,8 @@ from federation.placement.size import size_of
 from federation.policy.match import Match
 
 _MARKS = [value for name, value in vars(marks).items() if name.isupper() and str(value).startswith(f"{marks.DOMAIN}/")]
+_MOST_HINTS = 50
+"""How many selectors that select nothing are told what they may mean. Each such search reads every workload."""
 
 
 class Review:
@@ -38,6 +41,7 @@ class Review:
         self._draft, self._hub, self._complete = draft, hub, complete
         self._workloads = hub.workloads()
         self._kinds = {*KNOWN, *hub.interpreters.kinds()}
+        self._hints = count()
         self._selected: defaultdict[str, list[tuple[Ref, list[Match]]]] = defaultdict(list)
         """By policy, each workload that it selects, and all the PropagationPolicies that select that one."""
         for ref, workload in self._workloads.items():
@@ -68,13 +72,13 @@ class Review:
         for key in annotations_of(entry.obj):
             if key not in _MARKS and (meant := hint(key, (marks.SPLIT, marks.ALLOW_OVERLAP), 0.9)):
                 yield entry.finding(f"metadata.annotations.{key}", f"the hub does not read this{meant}", "warning")
-        if self._hub.policies.matching(workload) and (reserved := self._hub.why_reserved(workload)):
+        if (reserved := self._hub.why_reserved(workload)) and self._hub.policies.matching(workload):
             yield entry.finding("metadata", f"it stays on the hub whatever selects it: {reserved}", "warning")
 
     def _first_fault(self, workload: Obj) -> str:
         try:
             interpreter = self._hub.interpreters[Kind.of(workload)]
-            reading = read(workload, interpreter)
+            reading = self._hub.read(workload)
             if not reading.error:
                 for component in reading.components:
                     _check_seating(component)
@@ -106,7 +110,7 @@ class Review:
                 yield f"{field}.labelSelector", "it is not consulted, because the selector has a name"
         # A workload with a fault of its own is missing here, and may be the very one that is meant.
         if not selected and (self._complete or self._workloads) and not self._draft.faulty:
-            misses = (self._near_miss(policy, selector) for selector in selectors)
+            misses = (self._near_miss(policy, each) for each in selectors if next(self._hints) < _MOST_HINTS)
             where = "on the hub or in these files" if self._complete else "in these files"
             yield "spec.resourceSelectors", f"the policy selects nothing {where}{next(filter(None, misses), '')}"
         if isinstance(policy, Policy):
@@ -134,8 +138,8 @@ class Review:
         return matches if any(match.policy is policy for match in matches) else []
 
     def _near_miss(self, policy: Policy | Override, selector: ResourceSelector) -> str:
-        namespace = policy.metadata.namespace or selector.namespace
-        same_kind = [ref for ref in self._workloads if ref.kind == selector.selects]
+        kind, namespace = selector.selects, policy.metadata.namespace or selector.namespace
+        same_kind = [ref for ref in self._workloads if ref.kind == kind]
         here = [ref for ref in same_kind if namespace in ("", ref.namespace)]
         elsewhere = [ref for ref in same_kind if ref.name == selector.name or not (selector.name or here)]
         if elsewhere:

@@ -12,6 +12,7 @@ from federation.api.policy import Policy
 from federation.api.quota import FederatedQuota
 from federation.authoring.applying import as_applied
 from federation.authoring.draft import MODELS
+from federation.hub.steps.reading import Reading, read
 from federation.interpret.registry import Interpreters
 from federation.policy.match import Policies
 from federation.policy.override import Overrides
@@ -37,12 +38,20 @@ class Snapshot:
         self.notes: list[str] = []
         """What a reader should know of how this snapshot falls short of the hub."""
         self._versions = count(1 << 62)
+        self._readings: dict[Ref, tuple[Obj, Reading]] = {}
 
     def close(self) -> None:
         self.interpreters.close()
 
     def workloads(self) -> dict[Ref, Obj]:
         return {ref: obj for ref, obj in self.objects.items() if ref.kind not in MODELS}
+
+    def read(self, workload: Obj) -> Reading:
+        """Kept while the workload is the same object, since both the review and the rehearsal ask."""
+        ref = Ref.of(workload)
+        if ref not in self._readings or self._readings[ref][0] is not workload:
+            self._readings[ref] = workload, read(workload, self.interpreters[ref.kind])
+        return self._readings[ref][1]
 
     def priority(self, name: str) -> int | None:
         value = dig(self.objects.get(Ref(resources.PRIORITY_CLASS.kind, "", name)), "value")
@@ -75,6 +84,7 @@ class Snapshot:
                 self.selectors[ref] = parsed
             case Customization():
                 self.interpreters.customize(ref.name, parsed)
+                self._readings.clear()
             case Cluster():
                 self.clusters[ref.name] = parsed
             case FederatedQuota():

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from tests.authoring.builders import DIVIDED, cluster, deployment, job, manifest, override, policy
+from tests.authoring.builders import DIVIDED, cluster, deployment, job, manifest, override, policy, selector
 
 FLEET = [cluster("east"), cluster("west")]
 WEB = deployment()
@@ -134,3 +134,12 @@ def test_a_dependency_follows_a_user_that_the_hub_already_has(plan):
 def test_a_misshapen_workload_among_the_hubs_is_named(run):
     result = run("plan", policy(WEB), hub=[*FLEET, deployment(nodeSelector="ssd")])
     assert "Deployment default/web does not have the form of a Deployment" in result.stderr
+
+
+def test_a_drafted_script_changes_how_the_hub_s_workloads_are_read(plan):
+    web = deployment(replicas=2)
+    script = {"replicaResource": {"luaScript": "function GetReplicas(obj) return 7, {} end"}}
+    spec = {"target": selector(web), "customizations": script}
+    customization = manifest("config.karmada.io/v1alpha1", "ResourceInterpreterCustomization", "seven", spec=spec)
+    [member] = plan(customization, hub=[cluster("a"), policy(web), web])["web"]["members"]
+    assert (member["before"], member["share"]) == ("2 replicas", "7 replicas")

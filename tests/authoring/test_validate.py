@@ -156,3 +156,8 @@ def test_one_fault_of_an_application_hides_no_other(findings):
     application = {"apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication", "metadata": {"name": "a"}}
     fields = [each.split()[2] for each in findings(application | {"spec": program | pods})]
     assert sorted(fields) == ["spec.driver.core:", "spec.driver.memory:", "spec.executor.memory:"]
+
+
+def test_of_many_policies_that_select_nothing_all_are_named_and_the_first_get_a_hint(findings):
+    found = findings(*(policy(WEB, name=f"p{number}", by={"name": "webb"}) for number in range(60)), WEB)
+    assert ["did you mean web?" in each for each in found if "selects nothing" in each] == [True] * 50 + [False] * 10
