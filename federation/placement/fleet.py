@@ -40,11 +40,12 @@ class Fleet:
 
     def take_turns(self, request: Request, targets: Sequence[Target], weights: Mapping[str, int]) -> None:
         """Note who got new work, so that the next workload, or the next remainder, goes to another."""
-        before, changed = {target.name: _pod_count(target) for target in request.current}, []
+        before = {target.name: _pod_count(target) for target in request.current}
+        changed: dict[Member, tuple[int, int]] = {}
         for target in targets:
             if (member := self.members.get(target.name)) and (pods := _pod_count(target)) != before.get(member.name):
-                changed.append((pods, member.turn, len(changed), member))
-        for *_, member in sorted(changed):
+                changed[member] = pods, member.turn
+        for member in sorted(changed, key=changed.__getitem__):
             member.turn = next(self._turns)
         if weights and targets[0].name not in before:
             # Smooth weighted round robin. A member that is often full does not save up for a burst.

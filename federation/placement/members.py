@@ -27,7 +27,8 @@ class Member:
         """Why it takes nothing new of a workload. What it already has may stay."""
         if self.unusable:
             return self.unusable
-        if taint := untolerated(self.cluster.spec.taints, request.placement.cluster_tolerations):
+        taints = self.cluster.spec.taints
+        if taints and (taint := untolerated(taints, request.placement.cluster_tolerations)):
             return _TAINTED.get(taint.key) or f"has the taint {taint.key}:{taint.effect}, which is not tolerated"
         return self.serves(request.api_version, request.ref.kind.name)
 

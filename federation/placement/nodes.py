@@ -1,10 +1,10 @@
 """A member's nodes, the room left on each, and the seats kept there for pods that have no node yet."""
 
-import itertools
 from bisect import bisect_left, insort
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
+from itertools import compress, repeat
 from operator import attrgetter, floordiv
 from typing import TypeAlias
 
@@ -81,6 +81,8 @@ class Nodes:
         """The nodes of `_ranked` whose room has changed since they got their rank."""
         self._columns: dict[str, list[int]] = {}
         """By resource, what each open node has free, so that counting over nodes runs at the speed of C."""
+        self._ranges: dict[str, tuple[int, int]] = {}
+        """The least and the most in each column."""
         self._masks: dict[str, list[bool]] = {}
         self._counts: dict[Size, int] = {}
         self._unseated: dict[Booking, bool] = {}
@@ -137,7 +139,7 @@ class Nodes:
         self._owed = {}
         for booking, tried in list(self._unseated.items()):
             self._unseated[booking] = True
-            if not tried or self.holds(booking.size, 1, {}):  # That is the quicker way to find no seat.
+            if not tried or self.count(booking.size, enough=1):  # That is the quicker way to find no seat.
                 for node, count in self.seat(booking.size, booking.wanted - booking.seated, {}).items():
                     self._sit(booking, node, count)
                 if booking.seated == booking.wanted:
@@ -154,25 +156,20 @@ class Nodes:
 
     def widest(self, resource: str) -> int:
         """The most of a resource that any one node has free."""
-        return max(self._columns.get(resource, ()), default=0)
+        return self._range(resource)[1]
 
-    def count(self, size: Size, overlay: "Overlay | None" = None) -> int:
-        """How many more pods of a size fit."""
-        if (total := self._counts.get(size)) is None:
-            total = remember(self._counts, size, sum(self._on_each(size)))
-        return total + _gain(size, overlay) if overlay else total
-
-    def holds(self, size: Size, count: int, overlay: Overlay) -> bool:
-        """Whether so many more pods fit. It stops at the first nodes that suffice."""
-        if overlay:
-            count -= _gain(size, overlay)
-        if size in self._counts:
-            return self._counts[size] >= count
-        total = 0
-        for times in filter(None, self._on_each(size)):
-            if (total := total + times) >= count:
-                return True
-        return remember(self._counts, size, total) >= count
+    def count(self, size: Size, overlay: "Overlay | None" = None, enough: int = 0) -> int:
+        """How many more pods of a size fit. If `enough` is given, counting may stop there."""
+        gain = _gain(size, overlay) if overlay else 0
+        if size not in self._counts:
+            total = gain
+            for node in self._ranked if enough else ():  # The emptiest few nodes mostly suffice.
+                if not (node.accepts(size) and (times := size.times_in(node.free))):
+                    break
+                if (total := total + times) >= enough:
+                    return total
+            remember(self._counts, size, self._count_all(size))
+        return self._counts[size] + gain
 
     def seat(self, size: Size, count: int, overlay: Overlay) -> dict[Node, int]:
         """Seat up to `count` pods in a what-if, one by one, where the member's scheduler would."""
@@ -211,11 +208,26 @@ class Nodes:
 
     # Bookkeeping.
 
-    def _on_each(self, size: Size) -> Iterator[int]:
-        if (mask := self._masks.get(size.seating)) is None:
-            mask = remember(self._masks, size.seating, [node.accepts(size) for node in self._open])
-        times = [map(floordiv, self._columns.get(name, ()), itertools.repeat(n)) for name, n in size.requests.items()]
-        return itertools.compress(map(min, *times) if len(times) > 1 else times[0], mask)
+    def _count_all(self, size: Size) -> int:
+        most, scarcest = min([(self.widest(name) // amount, name) for name, amount in size.requests.items()])
+        if not most:
+            return 0
+        times: Iterable[int] = map(floordiv, self._columns[scarcest], repeat(size.requests[scarcest]))
+        for name, n in size.requests.items():
+            if name != scarcest and self._range(name)[0] < most * n:  # Or else it limits no node.
+                times = [t if t * n <= free else free // n for t, free in zip(times, self._columns[name], strict=True)]
+        return sum(compress(times, self._mask(size)))
+
+    def _range(self, resource: str) -> tuple[int, int]:
+        if resource not in self._ranges:
+            column = self._columns.get(resource) or [0]
+            self._ranges[resource] = min(column), max(column)
+        return self._ranges[resource]
+
+    def _mask(self, size: Size) -> list[bool]:
+        return self._masks.get(size.seating) or remember(
+            self._masks, size.seating, [node.accepts(size) for node in self._open]
+        )
 
     def _takers(self, size: Size, overlay: Overlay) -> Iterator[Node]:
         """Best first, the nodes outside a what-if that have room for such a pod."""
@@ -274,7 +286,7 @@ class Nodes:
             alike.setdefault((tuple(node.facts.allocatable.items()), taints), []).append(node)
         self._ranked, self._misranked = sorted(self._open, key=_RANK), set()
         self._alike = [(nodes[0], len(nodes)) for nodes in alike.values()]
-        self.whole, self._masks, self._ceilings, self._counts = {}, {}, {}, {}
+        self.whole, self._masks, self._ceilings, self._counts, self._ranges = {}, {}, {}, {}, {}
         for node, count in self._alike:
             accumulate(self.whole, node.facts.allocatable, count)
         self._reshaped = False
@@ -306,6 +318,7 @@ class Nodes:
             self._misranked.add(node)
         self._settled = False
         self._counts.clear()
+        self._ranges.clear()
 
 
 def _gain(size: Size, overlay: Overlay) -> int:

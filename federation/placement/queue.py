@@ -5,10 +5,10 @@ Waiters that ask the same share a lane, of which only the first is ever tried. A
 watches the one gauge that stopped it there, and is tried again only when that gauge has risen far enough.
 """
 
-from bisect import bisect_left, insort
-from collections.abc import Hashable, Iterator
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import chain, takewhile
 from math import inf
 from operator import attrgetter
 from typing import TypeAlias
@@ -65,6 +65,12 @@ class Watch:
         read, *arguments = self.gauge
         level: float = read(*arguments)
         return level
+
+    def risen(self) -> float | None:
+        """The level, if that is enough for some lane."""
+        if (level := self.level()) >= self.least:
+            self.least = min(self.needs.values())
+        return level if level >= self.least else None
 
     def level_with(self, returned: Amounts) -> float:
         """The most that it could read with this room back. That is known only for a gauge of one resource."""
@@ -141,12 +147,25 @@ class Queue:
             for lane in watch.needs:
                 del lane.watches[topic]
 
-    def stirred(self, topic: str) -> Iterator[Lane]:
-        """The lanes whose gauge in a topic has risen far enough."""
-        for watch in self._watches.get(topic, {}).values():
-            if (level := watch.level()) >= watch.least:
-                watch.least = min(watch.needs.values())
-                yield from (lane for lane, needed in watch.needs.items() if needed <= level)
+    def stirred(self, topic: str, last_served: Callable[[str], Rank]) -> list[Lane]:
+        """The lanes whose gauge in a topic has risen far enough, up to the last rank that is served there."""
+        risen = {
+            watch: level for watch in self._watches.get(topic, {}).values() if (level := watch.risen()) is not None
+        }
+        if not risen:
+            return []
+        last = last_served(topic)
+        lanes: Iterable[Lane] = chain.from_iterable(watch.needs for watch in risen)
+        if (served := bisect_right(self._order, last, key=RANK)) < sum(len(watch.needs) for watch in risen):
+            lanes = dict.fromkeys(waiter.lane for waiter in self._order[:served])  # The shorter way to the same lanes.
+        return [
+            lane
+            for lane in lanes
+            if (watch := lane.watches.get(topic))
+            and watch in risen
+            and watch.needs[lane] <= risen[watch]
+            and lane.waiters[0].rank <= last
+        ]
 
 
 def _lane_key(request: Request) -> Hashable:

@@ -71,9 +71,7 @@ class Review:
             self._try_in_order(stirred, untried)
 
     def _stirred(self, topic: str, reshaped: bool) -> list[Lane]:
-        if lanes := list(self.queue.stirred(topic)):
-            last = self.fairness.closed_after(topic)
-            lanes = [lane for lane in lanes if lane.waiters[0].rank <= last]
+        lanes = self.queue.stirred(topic, self.fairness.closed_after)
         if reshaped:  # Those that watch nothing there could never fit before.
             lanes += [lane for lane in self.queue.lanes.values() if topic not in lane.watches]
         return lanes

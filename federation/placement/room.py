@@ -60,7 +60,9 @@ class Room:
         """How many pods of one size fit, on the nodes and within quota. Unless exact, as if all nodes were one."""
         count = PLENTY
         if not self._ledger.boundless:
-            count = max(0, min([self.free(resource) // amount for resource, amount in size.requests.items()]))
+            for resource, amount in size.requests.items():
+                if (times := self.free(resource) // amount) < count:
+                    count = max(0, times)
             if exact and count:
                 count = min(count, self._nodes.count(size, self._overlay))
         for name, quota in self._quotas().items():
@@ -141,15 +143,15 @@ class Room:
                 return self._lacks(pods, total, f"{in_words(resource, amount)} in all", (nodes.free, resource), amount)
         tight = False
         for index, (component, size, count) in enumerate(pods):
+            ample = count + displaced(size, by=pods[:index])
+            if (fitting := nodes.count(size, self._overlay, enough=ample)) >= count:
+                tight |= fitting < ample
+                continue
             for resource, amount in () if self._what_if else size.requests.items():
                 if resource != "pods" and amount > nodes.widest(resource):
                     what = f"{in_words(resource, amount)} on one node for {_name(component)}"
                     return self._lacks(pods, total, what, (nodes.widest, resource), amount)
-            if nodes.holds(size, count + displaced(size, by=pods[:index]), self._overlay):
-                continue
-            tight = True
-            if not nodes.holds(size, count, self._overlay):
-                return self._lacks(pods, total, _counted(component, count), (nodes.count, size), count)
+            return self._lacks(pods, total, _counted(component, count), (nodes.count, size), count)
         if tight and (left_out := _left_out(nodes, pods, {n: dict(f) for n, f in self._overlay.items()})):
             return _never_together(nodes, pods) or self.until_change(f"waiting for room for {left_out}", Lack.ROOM)
         return None
@@ -210,7 +212,7 @@ def _left_out(nodes: Nodes, pods: Pods, overlay: Overlay) -> str:
     but for the one that the scheduler will arrive at: a driver may well take the only node that suits an executor.
     """
     for index, (component, size, count) in enumerate(pods):
-        if not nodes.holds(size, count, overlay):
+        if nodes.count(size, overlay, enough=count) < count:
             return f"{_counted(component, count)} beside {' and '.join(_name(each[0]) for each in pods[:index])}"
         if index + 1 < len(pods):
             nodes.seat(size, count, overlay)

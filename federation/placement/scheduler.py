@@ -279,7 +279,7 @@ class Scheduler:
         for topic in topics:
             if (member := members.get(topic)) is None:
                 return True
-            allowed = any(each.members for each in shortlists(request.placement, [member]))
+            allowed = topic in lane.watches or any(each.members for each in shortlists(request.placement, [member]))
             is_open = allowed and not trial.refusal(member)
             misfit = trial.misfit(member) if is_open and not request.splits else None
             if is_open and (misfit is None or (request.runs_whole and request.needs_several_groups)):

@@ -1,7 +1,7 @@
 """Dividing a workload's replicas, or its divisible components, among members."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from federation.api.components import Component
@@ -52,7 +52,13 @@ class Split:
 
     def _measure(self, *, exact: bool) -> None:
         self._exact = exact
-        self._most = {m.name: {each.name: self._room(m, each.name) for each in self._divided} for m in self._members}
+        self._limits: dict[Member, dict[str, int]] = {}
+
+    def _most(self, member: Member) -> dict[str, int]:
+        """By component, the most pods that a member may get. Division by weight may never ask about most members."""
+        if (most := self._limits.get(member)) is None:
+            most = self._limits[member] = {name: self._room(member, name) for name in self._totals}
+        return most
 
     def _total(self, component: Component, parts: int) -> int:
         """An elastic component that starts small still gets a pod for each part, as far as its bound allows."""
@@ -67,16 +73,15 @@ class Split:
 
     def _room(self, member: Member, component: str) -> int:
         trial = self._trial
-        size = next((size for each, size in trial.sized(member.name) if each.name == component), None)
-        if size is None:
+        if (size := trial.size(member.name, component)) is None:
             return 0
-        if member.name in trial.current and trial.closed(member):
+        present = member.name in trial.current
+        if present and trial.closed(member):
             return trial.current[member.name].get(component, 0)
-        if not self._measured:
-            return PLENTY
-        return max(self._held(member, component), trial.room(member).count(size, exact=self._exact))
+        room = trial.room(member).count(size, exact=self._exact) if self._measured else PLENTY
+        return max(room, self._held(member, component)) if present else room
 
-    def _rankings(self) -> Iterator[Callable[[], list[Member]]]:
+    def _rankings(self) -> Iterator[Callable[[], Iterable[Member]]]:
         """Orders in which to choose members. Under `maxGroups` those that are preferred may be too small together."""
         yield self._by_preference
         limited = any(each.max_groups for each in self._placement.spread_constraints)
@@ -84,25 +89,26 @@ class Split:
             for first in self._spread.leaders(self._by_size()):
                 yield partial(self._by_size, first)
 
-    def _by_preference(self) -> list[Member]:
+    def _by_preference(self) -> Iterable[Member]:
         tiers, current = self._shortlist.tiers, self._trial.current
         merits = self._sizes() if self._placement.by_room else self._shortlist.weights
-        return sorted(self._able(), key=lambda m: (m.name not in current, tiers[m.name], -merits[m.name], m.turn))
+        ranked = sorted(self._members, key=lambda m: (m.name not in current, tiers[m.name], -merits[m.name], m.turn))
+        return self._able(ranked)
 
     def _by_size(self, first: Member | None = None) -> list[Member]:
         sizes = self._sizes()
-        return sorted(self._able(), key=lambda m: (m is not first, -sizes[m.name], m.turn))
+        return sorted(self._able(self._members), key=lambda m: (m is not first, -sizes[m.name], m.turn))
 
-    def _able(self) -> list[Member]:
-        return [member for member in self._members if any(self._most[member.name].values())]
+    def _able(self, members: Iterable[Member]) -> Iterator[Member]:
+        return (member for member in members if any(self._most(member).values()))
 
     def _sizes(self) -> dict[str, int]:
-        return {name: sum(most.values()) for name, most in self._most.items()}
+        return {member.name: sum(self._most(member).values()) for member in self._members}
 
     def _lacking(self) -> dict[str, int]:
-        return {name: total - sum(most[name] for most in self._most.values()) for name, total in self._totals.items()}
+        return {name: total - sum(self._most(m)[name] for m in self._members) for name, total in self._totals.items()}
 
-    def _draw_up(self, ranked: list[Member]) -> dict[str, Share] | None:
+    def _draw_up(self, ranked: Iterable[Member]) -> dict[str, Share] | None:
         if (selection := self._spread.select(ranked, lambda _: True)) is None:
             return None
         chosen = selection.members
@@ -110,18 +116,18 @@ class Split:
         if any(sum(counts[name].values()) < total for name, total in self._totals.items()):
             return None
         self._reach_min_groups(counts, chosen, selection.core)
+        used = {member for each in counts.values() for member, count in each.items() if count}
         return {
             m.name: {**self._trial.whole(m.name), **{component: each[m.name] for component, each in counts.items()}}
             for m in chosen
-            if any(each[m.name] for each in counts.values())
+            if m.name in used
         }
 
     def _divide(self, component: Component, chosen: list[Member]) -> Shares:
         name, request = component.name, self._trial.request
         tiers, weights = self._shortlist.tiers, self._shortlist.weights
         bidders = [
-            Bidder(m.name, self._most[m.name][name], self._held(m, name), weights[m.name], tiers[m.name])
-            for m in chosen
+            Bidder(m.name, self._most(m)[name], self._held(m, name), weights[m.name], tiers[m.name]) for m in chosen
         ]
         if self._placement.by_room:
             return by_room(self._totals[name], bidders, aggregated=self._placement.aggregated)
@@ -136,12 +142,12 @@ class Split:
             selection = self._spread.select(used_first, lambda _: True)
             needed = selection.members[: selection.core] if selection else []
             component = max(self._totals, key=lambda name: self._totals[name])
-            include(counts[component], (m.name for m in needed if self._most[m.name][component]))
+            include(counts[component], (m.name for m in needed if self._most(m)[component]))
 
     def _lower(self, member: Member, share: Share) -> None:
         """Find the first component of which too much was asked, and the most of it that does fit."""
         self._lowered = True
-        most, tried = self._most[member.name], {**share, **dict.fromkeys(self._totals, 0)}
+        most, tried = self._most(member), {**share, **dict.fromkeys(self._totals, 0)}
         for name in self._totals:
             counts = range(1, share[name] + 1)
             tried[name] = bisect_left(counts, True, key=lambda n: bool(self._trial.misfit(member, tried | {name: n})))
@@ -166,9 +172,9 @@ class Split:
         if lacking[name] > 0:
             self.summary = f"the members together have no room for {pods}"
         else:
-            self.summary = self._spread.shortfall(self._able())
+            self.summary = self._spread.shortfall(self._able(members))
         for member in members:
-            size = next((size for each, size in trial.sized(member.name) if each.name == name), None)
+            size = trial.size(member.name, name)
             if size is None or not self._measured or trial.closed(member):
                 trial.misfits[member.name] = Misfit(trial.closed(member) or "has no part to run", Lack.EVER)
                 continue
@@ -179,7 +185,7 @@ class Split:
                 misfit = room.until_change(f"has room for only some of the {pods}", Lack.ROOM)
                 if lacking[name] > 0 and not self._lowered and member.name not in trial.current:
                     # Unless some member gains its even part of what is lacking, the sum cannot be enough.
-                    needed = self._most[member.name][name] - (-lacking[name] // len(members))
+                    needed = self._most(member)[name] - (-lacking[name] // len(members))
                     gauge = (room_for, member.ledger, trial.request.ref.namespace, size)
                     misfit = misfit._replace(gauge=gauge, needed=needed)
             trial.misfits[member.name] = misfit

@@ -22,15 +22,15 @@ class Spread:
         self._constraints = constraints
         self._steps = 0
 
-    def select(self, ranked: Sequence[Member], takes: Callable[[Member], bool]) -> Selection | None:
+    def select(self, ranked: Iterable[Member], takes: Callable[[Member], bool]) -> Selection | None:
         """As many members as the constraints allow, the best first. `takes` is costly, and is asked sparingly."""
         if all(each.by == "cluster" for each in self._constraints):
             fewest = max((each.min_groups for each in self._constraints), default=0) or 1
             most = min((each.max_groups for each in self._constraints if each.max_groups), default=None)
             chosen = list(islice(filter(takes, ranked), most))
             return Selection(chosen, fewest) if len(chosen) >= fewest else None
-        self._steps = _STEPS
-        if (core := self._reach([], list(ranked), takes)) is None:
+        self._steps, ranked = _STEPS, list(ranked)
+        if (core := self._reach([], ranked, takes)) is None:
             return None
         chosen, used = list(core), self._groups(core)
         for member in ranked:

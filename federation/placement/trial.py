@@ -61,6 +61,13 @@ class Trial:
             return self._sized
         return [(component, size_of(component)) for component in overridden]
 
+    def size(self, member: str, component: str) -> Size | None:
+        """None where an override has removed the component."""
+        for each, size in self.sized(member):
+            if each.name == component:
+                return size
+        return None
+
     def whole(self, member: str) -> Share:
         return {component.name: component.replicas for component in self.request.components_in(member)}
 
