@@ -10,7 +10,7 @@ from federation.interpret.interpreter import Dependency, Health, Report
 from . import fleet
 from .fields import carry, count, drop, pick, put
 from .pods import controller_name
-from .template import Templated
+from .template import POD_SPEC, Template, Templated
 
 
 class _Rollout(Templated):
@@ -60,8 +60,7 @@ class _Rollout(Templated):
 
 class _Replicated(_Rollout):
     def replicas(self, workload: Obj) -> Component:
-        pod = dig(workload, "spec", "template", "spec", default={})
-        return Component.of_pod("", count(workload["spec"], "replicas", "spec"), pod, "spec.template.spec")
+        return Template(POD_SPEC, replicas=count(workload["spec"], "replicas", "spec")).component(workload)
 
     def revise(self, workload: Obj, replicas: int, part: Part | None = None) -> Obj:
         return put(workload, "spec", "replicas", value=replicas)
@@ -118,7 +117,7 @@ class StatefulSet(_Replicated):
         # A claim template replaces the volume of its name, and each member makes those claims itself.
         templates = dig(workload, "spec", "volumeClaimTemplates", default=())
         claimed = {dig(template, "metadata", "name") for template in templates}
-        path = ("spec", "template", "spec", "volumes")
+        path = (*POD_SPEC, "volumes")
         volumes = [volume for volume in dig(workload, *path, default=()) if volume.get("name") not in claimed]
         return super().dependencies(put(workload, *path, value=volumes))
 

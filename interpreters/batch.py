@@ -10,7 +10,7 @@ from federation.interpret.interpreter import Health, Lifecycle, Outcome, Report
 from . import fleet
 from .fields import apportion, carry, count, drop, keep_admission, pick, put
 from .pods import controller_name
-from .template import Template, Templated
+from .template import POD_SPEC, Template, Templated
 
 _GENERATED_LABELS = ("controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name")
 _POD_LABELS = ("spec", "template", "metadata", "labels")
@@ -45,8 +45,7 @@ class Job(Templated):
     name_label = "batch.kubernetes.io/job-name"
 
     def replicas(self, workload: Obj) -> Component:
-        pod = dig(workload, "spec", "template", "spec", default={})
-        return Component.of_pod("", concurrent_pods(workload["spec"], "spec"), pod, "spec.template.spec")
+        return Template(POD_SPEC, replicas=concurrent_pods(workload["spec"], "spec")).component(workload)
 
     def indivisible(self, workload: Obj) -> bool:
         return bool(dig(workload, "spec", "completionMode") == "Indexed")

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from federation.api.components import Component, Part
 from federation.api.objects import Obj, annotations_of, dig
 from federation.api.quantity import parse_quantity
+from federation.interpret.dependencies import core_dependency
 from federation.interpret.interpreter import Dependency, Health, Interpreter, Lifecycle, Outcome, Report
 
 from . import fleet
 from .fields import carry, drop, inherit, pick, put
-from .pods import core_dependency
 from .template import Template, Templated
 
 

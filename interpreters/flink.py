@@ -9,7 +9,7 @@ from federation.interpret.interpreter import Dependency, Health, Interpreter, Li
 from . import fleet
 from .fields import count, drop, pick, put
 from .flink_pods import Settings, pod_spec
-from .pods import part_variables, pod_dependencies, pod_images
+from .pods import dependencies_of, part_variables, pod_images, shares_of
 
 _ROLES = {"jobmanager": "jobManager", "taskmanager": "taskManager"}
 _POD_TYPES = ("flink-native-kubernetes", "flink-standalone-kubernetes")
@@ -46,9 +46,7 @@ class FlinkDeployment(Interpreter):
         ]
 
     def dependencies(self, workload: Obj) -> list[Dependency]:
-        namespace = workload["metadata"].get("namespace", "")
-        found = (pod_dependencies(pod_spec(workload["spec"], role), namespace) for role in _ROLES.values())
-        return list({dependency.ref: dependency for each in found for dependency in each}.values())
+        return dependencies_of((pod_spec(workload["spec"], role) for role in _ROLES.values()), workload)
 
     def images(self, workload: Obj) -> list[str]:
         pointers = ["/spec/image"] if dig(workload, "spec", "image") else []
@@ -65,7 +63,7 @@ class FlinkDeployment(Interpreter):
 
     def split(self, workload: Obj, part: Part) -> Obj:
         spec = workload["spec"]
-        settings, shares = Settings(spec), [counts["taskmanager"] for counts in part.layout]
+        settings, shares = Settings(spec), shares_of(part, "taskmanager")
         if dig(spec, "taskManager", "replicas"):
             spec = put(spec, "taskManager", "replicas", value=shares[part.index])
         else:

@@ -1,11 +1,19 @@
 """What every kind with pods needs: reading a pod spec, and telling a part's pods which part they are."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from federation.api.components import Part
 from federation.api.objects import Obj
-from federation.interpret.dependencies import core_dependency as core_dependency
-from federation.interpret.dependencies import pod_dependencies as pod_dependencies
+from federation.interpret.dependencies import pod_dependencies
+from federation.interpret.interpreter import Dependency
+
+from .fields import apportion
+
+
+def dependencies_of(specs: Iterable[Obj], workload: Obj) -> list[Dependency]:
+    """What a workload's pod specs name, each once."""
+    namespace = workload["metadata"].get("namespace", "")
+    return list(dict.fromkeys(each for spec in specs for each in pod_dependencies(spec, namespace)))
 
 
 def pod_images(spec: Obj, pointer: str) -> list[str]:
@@ -17,9 +25,21 @@ def pod_images(spec: Obj, pointer: str) -> list[str]:
     return [f"{pointer}/containers/{index}/image" for index, container in containers if container.get("image")]
 
 
+def shares_of(part: Part, *components: str) -> list[int]:
+    """For every part, its pods of these components."""
+    return [sum(counts.get(name, 0) for name in components) for counts in part.layout]
+
+
+def part_bounds(part: Part, component: str, fewest: int, most: int | None) -> tuple[int, int | None]:
+    """An elastic component's bounds in one part. They enclose its share, and the parts' add up to the whole's."""
+    shares, index = shares_of(part, component), part.index
+    fewest = min(apportion(fewest, shares)[index], shares[index])
+    return fewest, None if most is None else shares[index] + apportion(max(most - sum(shares), 0), shares)[index]
+
+
 def part_values(part: Part, divisible_names: Collection[str]) -> dict[str, str]:
     """What a part must know to take its slice of the input. Share, offset and total count divisible pods."""
-    shares = [sum(counts.get(name, 0) for name in divisible_names) for counts in part.layout]
+    shares = shares_of(part, *divisible_names)
     values = {
         "index": part.index,
         "count": len(shares),

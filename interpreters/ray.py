@@ -9,8 +9,8 @@ from federation.api.quantity import add_amounts, format_quantity, parse_amounts
 from federation.interpret.interpreter import Dependency, Health, Lifecycle, Outcome, Report
 
 from . import fleet
-from .fields import apportion, count, inherit, keep_admission, pick, put
-from .pods import part_variables, pod_dependencies, set_variables
+from .fields import count, inherit, keep_admission, pick, put
+from .pods import dependencies_of, part_bounds, part_variables, set_variables
 from .template import Template, Templated
 
 HEAD = "ray-head"
@@ -76,19 +76,18 @@ class _Ray(Templated):
                 {"secret": pick(cluster.get("authOptions"), "secretName")},
             ],
         }
-        found = super().dependencies(self._as_run(workload))
-        others = pod_dependencies(implied, workload["metadata"].get("namespace", ""))
-        return found + [dependency for dependency in others if dependency not in found]
+        run = self._as_run(workload)
+        return dependencies_of([*(template.spec(run) for template in self.templates(run)), implied], workload)
 
     def split(self, workload: Obj, part: Part) -> Obj:
         workload = clone(workload)
         groups = self._cluster(workload).get("workerGroupSpecs") or ()
         for group in groups:
-            shares = [counts.get(group["groupName"], 0) for counts in part.layout]
-            group["replicas"] = share = shares[part.index]
-            group["minReplicas"] = min(apportion(dig(group, "minReplicas", default=0), shares)[part.index], share)
-            if (most := dig(group, "maxReplicas", default=_UNBOUNDED)) < _UNBOUNDED:
-                group["maxReplicas"] = share + apportion(max(most - sum(shares), 0), shares)[part.index]
+            name, most = group["groupName"], dig(group, "maxReplicas", default=_UNBOUNDED)
+            fewest, ours = part_bounds(part, name, dig(group, "minReplicas", default=0), most)
+            group.update(replicas=part.share.get(name, 0), minReplicas=fewest)
+            if most < _UNBOUNDED:
+                group["maxReplicas"] = ours
         variables = part_variables(part, [group["groupName"] for group in groups])
         for template in self.templates(workload):
             for container in template.spec(workload).get("containers") or ():

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from federation.api.components import Component, Part
-from federation.api.objects import Obj, clone, dig, is_terminating, labels_of, seconds_of
+from federation.api.objects import Obj, clone, dig, is_terminating, seconds_of
+from federation.interpret.dependencies import core_dependency, pod_dependencies
 from federation.interpret.interpreter import Dependency, Health, Interpreter, Lifecycle, Outcome, Report
 from federation.spark import sizing
 from federation.spark.apache import status as apache
@@ -19,7 +20,7 @@ from federation.spark.support import checked_components
 
 from .fields import apportion, carry, keep_admission, pick
 from .fleet import Copies, created, loss, present, removed_at, totals, values
-from .pods import core_dependency, part_values, pod_dependencies, pod_images
+from .pods import part_bounds, part_values, part_variables, pod_images, shares_of
 
 _NAMING_SETTINGS = {
     "spark.kubernetes.kerberos.krb5.configMapName": "ConfigMap",
@@ -68,22 +69,18 @@ class _Application(_Spark):
     def split(self, workload: Obj, part: Part) -> Obj:
         settings, workload = self._translate(workload).settings, clone(workload)
         conf = workload["spec"]["sparkConf"] = workload["spec"].get("sparkConf") or {}
-        shares = [counts.get("executor", 0) for counts in part.layout]
-        share, whole = shares[part.index], sizing.executors(settings)
+        share, whole = part.share.get("executor", 0), sizing.executors(settings)
         counts = {sizing.INSTANCES: share}
         if whole.elastic:
-            # Each part's bounds enclose its share, and the parts' bounds add up to the application's.
-            counts[sizing.INITIAL] = share
-            counts[sizing.FEWEST] = min(apportion(whole.fewest, shares)[part.index], share)
-            if whole.most is not None:
-                counts[sizing.MOST] = share + apportion(max(whole.most - sum(shares), 0), shares)[part.index]
+            fewest, most = part_bounds(part, "executor", whole.fewest, whole.most)
+            counts |= {sizing.INITIAL: share, sizing.FEWEST: fewest} | ({} if most is None else {sizing.MOST: most})
         for key, count in counts.items():
             in_field = self._set_count(workload["spec"], key, count)
             if key in conf or (not in_field and key == (sizing.INITIAL if whole.elastic else sizing.INSTANCES)):
                 conf[key] = str(count)
-        for key, value in part_values(part, ["executor"]).items():
-            conf[f"spark.federation.part.{key}"] = value
-            conf |= {f"{prefix}FEDERATION_PART_{key.upper()}": value for prefix in kubeflow_spec.ENV_PREFIXES.values()}
+        conf |= {f"spark.federation.part.{key}": value for key, value in part_values(part, ["executor"]).items()}
+        for name, value in part_variables(part, ["executor"]).items():
+            conf |= {prefix + name: value for prefix in kubeflow_spec.ENV_PREFIXES.values()}
         return workload
 
     def _set_count(self, spec: Obj, key: str, count: int) -> bool:
@@ -139,11 +136,7 @@ class KubeflowApplication(_KubeflowSpec, _Application):
         return in_force
 
     def retain(self, desired: Obj, observed: Obj) -> Obj:
-        if kubeflow.KUEUE_LABEL in labels_of(observed):
-            for role in ROLES:
-                for name in kubeflow.KUEUE_FIELDS:
-                    desired = carry(desired, observed, "spec", role, name)
-        return keep_admission(desired, observed, "suspend", "nodeSelector")
+        return keep_admission(desired, observed, *_KUEUE_FIELDS, "suspend", "nodeSelector")
 
     def status(self, copy: Obj) -> Obj | None:
         status = super().status(copy)
@@ -173,13 +166,13 @@ class KubeflowApplication(_KubeflowSpec, _Application):
     def aggregate(self, workload: Obj, reports: Sequence[Report]) -> Obj:
         if not any(report.status or report.lost for report in reports):
             return {}
-        copies = Copies(self, workload, reports)
         statuses = [report.status for report in reports if report.status]
         status = {key: value for key, value in (statuses[0] if statuses else {}).items() if value not in (None, "")}
         status["driverInfo"] = status.get("driverInfo") or {}
         if len(reports) == 1 and not reports[0].lost:
             return status
 
+        copies = Copies(self, workload, reports)
         errors = [
             f"{report.cluster}: {error[:300]}"
             for report in reports
@@ -194,7 +187,7 @@ class KubeflowApplication(_KubeflowSpec, _Application):
         }
         return pick(status, "driverInfo", *_KUBEFLOW_IDS) | present(
             applicationState=state,
-            executorState=kubeflow.bounded_executors(executors, live=1000, ended=100),
+            executorState=kubeflow.bounded_executors(executors),
             lastSubmissionAttemptTime=max(values(reports, "lastSubmissionAttemptTime"), default=None),
             terminationTime=copies.outcome and max(ends),
             **totals(statuses, *_KUBEFLOW_COUNTS),
@@ -205,6 +198,7 @@ class KubeflowApplication(_KubeflowSpec, _Application):
         return loss(report) if failed and report.lost and not error else error
 
 
+_KUEUE_FIELDS = [f"{role}.{name}" for role in ROLES for name in kubeflow.KUEUE_FIELDS]
 _KUBEFLOW_OUTCOMES: dict[str, Outcome] = {"COMPLETED": Outcome.SUCCEEDED, "FAILED": Outcome.FAILED}
 _KUBEFLOW_IDS = ("sparkApplicationId", "submissionID")
 _KUBEFLOW_COUNTS = ("executionAttempts", "submissionAttempts")
@@ -285,7 +279,7 @@ class ApacheApplication(_Application):
 
     def split(self, workload: Obj, part: Part) -> Obj:
         """Its executor thresholds divide too, or a part would wait for executors that it never asks for."""
-        workload, shares = super().split(workload, part), [counts.get("executor", 0) for counts in part.layout]
+        workload, shares = super().split(workload, part), shares_of(part, "executor")
         thresholds = apache.tolerations(workload, "instanceConfig")
         for name, count in thresholds.items():
             thresholds[name] = count and max(apportion(count, shares)[part.index], 1)
@@ -316,7 +310,7 @@ class ApacheApplication(_Application):
 
     def outcome(self, obj: Obj) -> Outcome | None:
         state = apache.state_of(obj.get("status"))
-        if state not in apache.TERMINATED and (state not in apache.STOPPING or _restarts(obj)):
+        if state not in apache.TERMINATED and (state not in apache.STOPPING or _will_restart(obj)):
             return None
         if (stop := apache.stop_of(obj["status"])) is None:  # Upstream's record of a run that was deleted.
             return None if is_terminating(obj) else Outcome.FAILED
@@ -359,7 +353,7 @@ _APACHE_DEFAULTED = (
 )
 
 
-def _restarts(app: Obj) -> bool:
+def _will_restart(app: Obj) -> bool:
     return not isinstance(apache.next_attempt(app), str)
 
 

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from federation.api.components import Component
+from federation.api.model import field_path
 from federation.api.objects import Obj, dig
 from federation.interpret.interpreter import Dependency, Interpreter
 
-from .pods import pod_dependencies, pod_images
+from .pods import dependencies_of, pod_images
+
+POD_SPEC = ("spec", "template", "spec")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +30,7 @@ class Template:
         return found or {}
 
     def component(self, workload: Obj) -> Component:
-        where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)[1:]
-        return Component.of_pod(self.name, self.replicas, self.spec(workload), where, **self.traits)
+        return Component.of_pod(self.name, self.replicas, self.spec(workload), field_path(self.path), **self.traits)
 
 
 class Templated(Interpreter):
@@ -36,15 +38,13 @@ class Templated(Interpreter):
 
     def templates(self, workload: Obj) -> Iterator[Template]:
         """Each pod template. A kind with only one leaves it unnamed."""
-        yield Template(("spec", "template", "spec"))
+        yield Template(POD_SPEC)
 
     def components(self, workload: Obj) -> list[Component]:
         return [template.component(workload) for template in self.templates(workload) if template.name]
 
     def dependencies(self, workload: Obj) -> list[Dependency]:
-        namespace = workload["metadata"].get("namespace", "")
-        found = (pod_dependencies(template.spec(workload), namespace) for template in self.templates(workload))
-        return list({dependency.ref: dependency for each in found for dependency in each}.values())
+        return dependencies_of((template.spec(workload) for template in self.templates(workload)), workload)
 
     def images(self, workload: Obj) -> list[str]:
         return [

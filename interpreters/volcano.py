@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from federation.api.components import Component
 from federation.api.objects import Obj, dig
+from federation.interpret.dependencies import core_dependency
 from federation.interpret.interpreter import Dependency, Health, Lifecycle, Outcome, Report
 
 from . import fleet
 from .fields import count, inherit, pick
-from .pods import core_dependency
 from .template import Template, Templated
 
 # An aborted job can be resumed, so it has no outcome.

@@ -3,30 +3,27 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from federation.api.components import Component
 from federation.api.errors import FederationError, Invalid
 from federation.api.objects import Obj, dig
 from federation.api.quantity import UNIT, Amounts, format_amounts, parse_amounts, parse_quantity
-from federation.placement.observed import Quota, container_defaults
-from federation.placement.size import Size, accumulate, figure, size_of
+from federation.placement.observed import ENDED, MUST_DECLARE, Quota, container_defaults
+from federation.placement.size import accumulate, figure, size_of_spec
 from federation.spark.application import Application, Role
 from federation.spark.sizing import components, cores, sized_pod
 
 _GROUPS = ("containers", "initContainers")
-_COMPULSORY = ("limits.cpu", "limits.memory", "requests.cpu", "requests.memory")
-"""A quota that counts one of these refuses any pod with a container that does not state it."""
 
 
 def check_quotas(app: Application, quotas: Sequence[Obj], limit_ranges: Sequence[Obj], own: Sequence[Obj]) -> None:
     """`own` are the application's present pods, which the new ones replace."""
     defaults = {name: amount for each in limit_ranges for name, amount in container_defaults(each).items()}
     pods = list(_pods(app, defaults))
-    freed = Counter(_size(pod["spec"]) for pod in own if dig(pod, "status", "phase") not in ("Succeeded", "Failed"))
+    freed = Counter(size_of_spec(pod["spec"]) for pod in own if dig(pod, "status", "phase") not in ENDED)
     for obj in quotas:
         name, quota = obj["metadata"]["name"], Quota.of(obj)
         needed: Amounts = {}
         for role, spec, count in pods:
-            if quota.covers(size := _size(spec)):
+            if quota.covers(size := size_of_spec(spec)):
                 _check_stated(app, role, spec, name, quota)
                 accumulate(needed, size.charge, count)
         used = dict(quota.used)
@@ -72,13 +69,9 @@ def _completed(container: Obj, defaults: Amounts) -> Obj:
     return container | {"resources": {side: format_amounts(amounts) for side, amounts in sides.items()}}
 
 
-def _size(spec: Obj) -> Size:
-    return size_of(Component.of_pod("", 1, spec), "activeDeadlineSeconds" in spec)
-
-
 def _check_stated(app: Application, role: Role, spec: Obj, quota_name: str, quota: Quota) -> None:
     containers = [container for group in _GROUPS for container in spec[group]]
-    for name in () if spec.get("resources") else filter(quota.hard.__contains__, _COMPULSORY):
+    for name in () if spec.get("resources") else filter(quota.hard.__contains__, MUST_DECLARE):
         for container in containers:
             if dig(container, "resources", *name.split(".")) is None:
                 cause = f"the ResourceQuota {quota_name} counts {name}, and no LimitRange gives a default"

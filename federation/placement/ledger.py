@@ -122,12 +122,12 @@ class Ledger:
 
     def change_pod(self, old: Pod | None, new: Pod | None) -> None:
         succeeded = new if new and new.phase == "Succeeded" and not (old and old.ended) else None
-        old, new = (pod if pod and not pod.ended else None for pod in (old, new))
+        old, new = None if old and old.ended else old, None if new and new.ended else new
         started = new is not None and new.phase == "Running" and not (old and old.phase == "Running")
-        if old == new and not (succeeded or started):
+        steps = [] if old == new else [(pod, step) for pod, step in ((old, -1), (new, 1)) if pod]
+        if not (steps or succeeded or started):
             return
         taken_on = new.node if new else ""
-        steps = [(pod, step) for pod, step in ((old, -1), (new, 1)) if pod and old != new]
         for pod, step in steps:
             self._count(pod, step, taken_on)
         for ref, _ in new.owners if new and started else ():

@@ -8,18 +8,19 @@ from typing import NamedTuple, Self, TypeAlias
 
 import orjson
 
-from federation.api.components import Component
 from federation.api.objects import Kind, Obj, Ref, dig, is_terminating, labels_of
 from federation.api.quantity import Amounts, parse_amounts
 from federation.api.selectors import Taint, satisfies
 from federation.interpret.interpreter import Interpreter, InterpreterError
 from federation.interpret.registry import Interpreters
-from federation.placement.size import Size, size_of
+from federation.placement.size import Size, size_of_spec
 
 Owners: TypeAlias = tuple[tuple[Ref, str], ...]
 """Workloads, each with a component's name. A pod can have several: a Job, and the JobSet that made it."""
 
-_ENDED = ("Succeeded", "Failed")
+ENDED = ("Succeeded", "Failed")
+MUST_DECLARE = ("limits.cpu", "limits.memory", "requests.cpu", "requests.memory")
+"""A quota that counts one of these refuses any pod with a container that does not state it."""
 
 
 class NodeFacts(NamedTuple):
@@ -55,7 +56,7 @@ class Pod:
 
     @property
     def ended(self) -> bool:
-        return self.phase in _ENDED
+        return self.phase in ENDED
 
 
 class PodReader:
@@ -85,14 +86,15 @@ class PodReader:
         return Pod(namespace, node, size, _shared(self._owners(pod, namespace)), not node and _contends(pod), phase)
 
     def _owners(self, pod: Obj, namespace: str) -> Owners:
-        asked = self._others + [each for label in labels_of(pod) for each in self._by_label.get(label, ())]
-        owners = tuple(
-            (Ref(kind, namespace, found[0]), found[1])
-            for kind, interpreter in asked
-            if (found := interpreter.pod_owner(pod))
-        )
+        asked, labels, owners = self._others, labels_of(pod), []
+        for label, interpreters in self._by_label.items():
+            if label in labels:
+                asked = asked + interpreters
+        for kind, interpreter in asked:
+            if found := interpreter.pod_owner(pod):
+                owners.append((Ref(kind, namespace, found[0]), found[1]))
         # A kind that only a Lua script describes has no other way to name its pods.
-        return owners or tuple(
+        return tuple(owners) or tuple(
             (Ref(Kind.of(owner), namespace, owner["name"]), "")
             for owner in pod["metadata"].get("ownerReferences") or ()
             if owner.get("controller")
@@ -108,8 +110,7 @@ _shared: Callable[[Owners], Owners] = lru_cache(maxsize=4096)(lambda owners: own
 
 @lru_cache(maxsize=4096)
 def _size(spec_json: bytes) -> Size:
-    spec = orjson.loads(spec_json)
-    return size_of(Component.of_pod("", 1, spec), "activeDeadlineSeconds" in spec)
+    return size_of_spec(orjson.loads(spec_json))
 
 
 def _contends(pod: Obj) -> bool:

@@ -10,13 +10,11 @@ from federation.api.quantity import Amounts
 from federation.placement.books import tally
 from federation.placement.ledger import Ledger
 from federation.placement.nodes import Node, Nodes, Overlay
-from federation.placement.observed import Quota
+from federation.placement.observed import MUST_DECLARE, Quota
 from federation.placement.size import Pods, Size, accumulate, displaced, figure, in_words, total_requests, untolerated
 
 PLENTY = 1 << 40
 """More pods than any workload has."""
-
-_MUST_DECLARE = {f"{side}.{resource}" for side in ("requests", "limits") for resource in ("cpu", "memory")}
 
 Gauge: TypeAlias = tuple[Any, ...]
 """A function and its arguments. It reads a level, such as a member's free CPU."""
@@ -184,7 +182,7 @@ class Room:
             for resource, hard in quota.hard.items():
                 needed = 0
                 for component, size, count in covered:
-                    if (charge := self._charge(size, resource)) is None and resource in _MUST_DECLARE:
+                    if (charge := self._charge(size, resource)) is None and resource in MUST_DECLARE:
                         return Misfit(f"quota {name} needs {_name(component)} to set {resource}", Lack.EVER)
                     needed += (charge or 0) * count
                 if needed > hard:

@@ -71,6 +71,10 @@ def size_of(pod: Component, has_deadline: bool = False) -> Size:
     return size
 
 
+def size_of_spec(spec: Obj) -> Size:
+    return size_of(Component.of_pod("", 1, spec), "activeDeadlineSeconds" in spec)
+
+
 def displaced(size: Size, by: Pods) -> int:
     """The most pods of one size that some others can keep off the nodes, wherever those go."""
     total = 0

@@ -1,11 +1,12 @@
 """Which PropagationPolicy a resource belongs to."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from federation.api.objects import Kind, Obj, key_of, labels_of
 from federation.api.policy import Policy, ResourceSelector
+from federation.policy.shelves import Shelves
 
 BY_KIND, BY_LABELS, BY_NAME = 1, 2, 3
 
@@ -51,41 +52,25 @@ class Policies:
     """All the policies, shelved so that matching looks only at those that could select a resource."""
 
     def __init__(self) -> None:
-        self._policies: dict[PolicyKey, Policy] = {}
-        self._shelves: defaultdict[_Shelf, set[PolicyKey]] = defaultdict(set)
-        self._shelved: dict[PolicyKey, set[_Shelf]] = {}
+        self._shelves = Shelves[Policy]()
         self.kinds: Counter[Kind] = Counter()
         """The kinds that policies select."""
 
     def set(self, namespace: str, name: str, policy: Policy | None) -> None:
-        key = namespace, name
-        if old := self._policies.pop(key, None):
-            for shelf in self._shelved.pop(key):
-                self._shelves[shelf].discard(key)
-                if not self._shelves[shelf]:
-                    del self._shelves[shelf]
+        if old := self._shelves.remove((namespace, name)):
             self.kinds -= Counter(selector.selects for selector in old.spec.resource_selectors)
         if policy:
-            self._policies[key] = policy
-            self._shelved[key] = {
-                shelf
-                for selector in policy.spec.resource_selectors
-                for shelf in min(_ways_to_shelve(selector, namespace), key=self._crowding)
-            }
-            for shelf in self._shelved[key]:
-                self._shelves[shelf].add(key)
-            self.kinds += Counter(selector.selects for selector in policy.spec.resource_selectors)
-
-    def _crowding(self, shelves: list[_Shelf]) -> int:
-        return sum(len(self._shelves.get(shelf, ())) for shelf in shelves)
+            selectors = policy.spec.resource_selectors
+            ways = [min(_ways_to_shelve(selector, namespace), key=self._shelves.crowding) for selector in selectors]
+            self._shelves.add((namespace, name), policy, (shelf for way in ways for shelf in way))
+            self.kinds += Counter(selector.selects for selector in selectors)
 
     def matching(self, workload: Obj) -> list[Match]:
         """The policies that select a workload, best first."""
-        keys = {key for shelf in _shelves_for(workload) for key in self._shelves.get(shelf, ())}
         matches = []
-        for key in keys:
-            policy = self._policies[key]
-            if closest := max(specificity(each, workload, key[0]) for each in policy.spec.resource_selectors):
+        for policy in self._shelves.on(_shelves_for(workload)):
+            namespace = policy.metadata.namespace
+            if closest := max(specificity(each, workload, namespace) for each in policy.spec.resource_selectors):
                 matches.append(Match(policy, closest))
         return sorted(matches, key=lambda match: match.rank)
 

@@ -13,8 +13,9 @@ from federation.api.objects import Kind, Obj, clone, dig, key_of
 from federation.api.override import Override, Overriders, OverrideRule, OverrideSpec
 from federation.api.resources import ROLE, SECRET
 from federation.interpret.interpreter import Interpreter
-from federation.policy.match import BY_KIND, PolicyKey, specificity
+from federation.policy.match import BY_KIND, specificity
 from federation.policy.overriders import apply_overriders
+from federation.policy.shelves import Shelves
 
 APPLIED = "policy.karmada.io/applied-overrides"
 APPLIED_CLUSTER_WIDE = "policy.karmada.io/applied-cluster-overrides"
@@ -30,36 +31,27 @@ class Overrides:
     """All the override policies, shelved so that a resource meets only those that could select it."""
 
     def __init__(self) -> None:
-        self._policies: dict[PolicyKey, Override] = {}
-        self._shelves: defaultdict[_Shelf, set[PolicyKey]] = defaultdict(set)
+        self._shelves = Shelves[Override]()
 
     def set(self, namespace: str, name: str, policy: Override | None) -> None:
-        key = namespace, name
-        if old := self._policies.pop(key, None):
-            for shelf in _shelves(old):
-                self._shelves[shelf].discard(key)
-                if not self._shelves[shelf]:
-                    del self._shelves[shelf]
+        self._shelves.remove((namespace, name))
         if policy:
-            self._policies[key] = policy
-            for shelf in _shelves(policy):
-                self._shelves[shelf].add(key)
+            self._shelves.add((namespace, name), policy, _shelves(policy))
 
     def exists(self, namespace: str, name: str) -> bool:
         """Whether there is a policy of this name in the namespace, or cluster-wide."""
-        return (namespace, name) in self._policies or ("", name) in self._policies
+        return (namespace, name) in self._shelves.policies or ("", name) in self._shelves.policies
 
     def selecting(self, workload: Obj) -> list[Override]:
         """In the order to apply them, so that the last wins: cluster-wide first, then by specificity and by name.
 
         Where a cluster-wide policy changes labels, this includes the namespaced ones that may then select it.
         """
-        if not self._policies:
+        if not self._shelves.policies:
             return []
         kind, (own_namespace, own_name) = Kind.of(workload), key_of(workload)
         wanted = (kind, own_name), (kind, ""), (None, "")
-        shelves = [(scope, of_kind, named) for scope in (own_namespace, "") for of_kind, named in wanted]
-        found = [self._policies[key] for key in {key for shelf in shelves for key in self._shelves.get(shelf, ())}]
+        found = self._shelves.on((scope, of_kind, named) for scope in (own_namespace, "") for of_kind, named in wanted)
         wide = _ranked((policy for policy in found if not policy.metadata.namespace), workload)
         own = sorted((policy for policy in found if policy.metadata.namespace), key=lambda policy: policy.name)
         return wide + (own if _relabels(wide) else _ranked(own, workload))

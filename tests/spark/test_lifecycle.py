@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 from federation.spark.apache.lifecycle import ApacheLifecycle
-from federation.spark.kubeflow.lifecycle import ENDED_EXECUTORS, KubeflowLifecycle
+from federation.spark.kubeflow.lifecycle import KubeflowLifecycle
 from federation.spark.observed import Pod, observe
 from tests.spark.builders import FAILURE, SUCCESS, World, apache, kubeflow
 
@@ -74,7 +74,7 @@ def test_executor_status_stays_bounded():
     world = started()
     for wave in range(60):
         world.executors(range(wave * 10, wave * 10 + 10))
-    assert len(world.status["executorState"]) == ENDED_EXECUTORS + 10
+    assert len(world.status["executorState"]) == 100 + 10
     assert world.status["executorState"]["app-exec-599"] == "RUNNING"
 
 

@@ -25,9 +25,6 @@ from federation.spark.kubeflow.translate import translate
 from federation.spark.lifecycle import Event, Lifecycle, Step, expiry, removal, wind_down
 from federation.spark.observed import MISSING, Ending, Pod
 
-LIVE_EXECUTORS, ENDED_EXECUTORS = 1000, 100
-"""How many of each the status lists."""
-
 _SUBMITTING = (State.NEW, State.PENDING_RERUN, State.RESUMING)
 _ACTIVE = (State.SUBMITTED, State.RUNNING, State.UNKNOWN)
 _BETWEEN_ATTEMPTS = (State.SUCCEEDING, State.FAILING, State.SUBMISSION_FAILED)
@@ -235,7 +232,7 @@ def _executors(app: Obj, pods: Sequence[Pod], vanished: str) -> tuple[dict[str, 
     seen = {pod.name: _EXECUTOR_STATES.get(pod.phase, "UNKNOWN") for pod in pods if not pod.terminating}
     seen |= dict.fromkeys(failures, "FAILED")
     past = {name: state if state in TERMINAL else vanished for name, state in before.items()}
-    states = bounded_executors(past | seen, LIVE_EXECUTORS, ENDED_EXECUTORS)
+    states = bounded_executors(past | seen)
     events = [
         Event(f"SparkExecutor{state.title()}", _executor_news(name, state, failures.get(name)), state == "FAILED")
         for name, state in seen.items()

@@ -80,7 +80,8 @@ def _newest(states: dict[str, str], limit: int) -> dict[str, str]:
     return {name: states[name] for name in sorted(states, key=lambda name: (len(name), name))[len(states) - limit :]}
 
 
-def bounded_executors(states: dict[str, str], live: int, ended: int) -> dict[str, str]:
+def bounded_executors(states: dict[str, str], live: int = 1000, ended: int = 100) -> dict[str, str]:
+    """The newest so many of each, so that a status stays small."""
     alive = {name: state for name, state in states.items() if state in ("PENDING", "RUNNING")}
     over = {name: state for name, state in states.items() if name not in alive}
     return _newest(alive, live) | _newest(over, ended)
