@@ -264,7 +264,7 @@ class Nodes:
 
     def _survey(self) -> None:
         """Rebuild what depends on which nodes there are."""
-        for shape, nodes in zip(self._shapes, self._imagined, strict=True):
+        for number, (shape, nodes) in enumerate(zip(self._shapes, self._imagined, strict=True)):
             labels = shape.labels.items()
             existing = sum(n.facts is not _ABSENT and labels <= n.facts.labels.items() for n in self.real.values())
             wanted = max(0, min(shape.max_nodes, MOST_NODES) - existing)
@@ -272,7 +272,8 @@ class Nodes:
             while len(nodes) > wanted:
                 self._describe(nodes.pop(), _ABSENT)
             while len(nodes) < wanted:
-                nodes.append(Node(f"{shape.name}/{len(nodes):04}", imagined=True))
+                # Names break ties of rank, so they differ even where shapes share one.
+                nodes.append(Node(f"{shape.name}/{len(nodes):04}/{number}", imagined=True))
                 self._describe(nodes[-1], facts)
             for node in nodes:  # A node that has really come is the better seat.
                 self._unseat_all(node)

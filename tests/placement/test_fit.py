@@ -258,6 +258,15 @@ def test_node_shapes_count_as_room_from_zero_nodes():
     assert world.place(job("third", 8)).reason == "Queued", "the node that came counts towards maxNodes"
 
 
+def test_node_shapes_that_share_a_name_all_count():
+    shapes = [{"name": "pool", "allocatable": {"cpu": 8}, "labels": {"zone": zone}, "maxNodes": 2} for zone in "ab"]
+    world = World().join("member", [], nodeShapes=shapes)
+    assert "even empty nodes cannot hold" in world.place(app("tight", executors=4, cpu=6, driver=3)).message
+    assert world.place(app("first", executors=15)).targets
+    assert world.place(app("second", executors=15)).targets
+    assert world.place(job("third", 1)).reason == "Queued"
+
+
 def test_a_member_with_real_room_beats_one_that_would_have_to_grow():
     world = World(b=[8]).join("a", [], nodeShapes=[{"name": "pool", "allocatable": {"cpu": 64}, "maxNodes": 9}])
     assert list(shares(world.place(job("job", 1)))) == ["b"]

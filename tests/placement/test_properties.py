@@ -7,8 +7,10 @@ import pytest
 
 from federation.api.quantity import UNIT
 from federation.placement.divide import Bidder, by_room, by_weight
+from federation.placement.nodes import Nodes
 from federation.placement.observed import pod_limits
 from federation.placement.request import share_of
+from federation.placement.size import size_of
 from tests.placement.support import (
     DIVIDED,
     NAMESPACE,
@@ -19,6 +21,7 @@ from tests.placement.support import (
     job,
     node,
     only,
+    pods,
     seeds,
     shares,
     spread,
@@ -73,6 +76,21 @@ def test_scaling_moves_no_replica_that_could_stay():
             after = Counter(shares(placed))
             assert after.total() == replicas
             assert (after - before).total() + (before - after).total() == abs(replicas - before.total())
+
+
+def test_counting_pods_agrees_with_asking_each_node():
+    for rng in seeds(20):
+        nodes, names = Nodes(), [f"node{number}" for number in range(rng.randint(1, 8))]
+        for name in names:
+            nodes.set(name, node(rng.choice([4, 16]), {"pool": rng.choice("ab")}, pods=rng.choice([3, 110])))
+        for _ in range(30):
+            memory, selector = {"memory": f"{rng.choice([1, 30, 100])}Gi"}, rng.choice([{}, {"pool": "a"}])
+            size = size_of(pods("", 1, rng.choice([0, 1, 3]), memory, node_selector=selector))
+            nodes.settle()
+            expected = sum(size.times_in(each.free) for each in nodes.real.values() if each.accepts(size))
+            assert min(nodes.count(size, enough=3), 3) == min(expected, 3)
+            assert nodes.count(size) == expected
+            nodes.run(rng.choice(names), size, 1)
 
 
 def test_decisions_do_not_depend_on_the_order_in_which_the_fleet_is_seen():
