@@ -12,6 +12,7 @@ from federation.api.cluster import Cluster
 from federation.api.marks import SYSTEM_NAMESPACE
 from federation.api.objects import Obj
 from federation.api.resources import CLUSTER, KUBEFLOW_APPLICATION, NAMESPACE, NODE, SECRET
+from federation.hub.installation import prepare_hub
 from federation.sandbox import tools
 from federation.sandbox.folder import claim
 from federation.sandbox.planes import HUB, Authority, Etcd, Plane
@@ -67,7 +68,6 @@ class Sandbox:
         self.hub_controller = self.add_hub_replica()
         self.operators = {name: self.add_operator_replica(name) for name in self.members}
         self.dashboard = Controller(folder, "dashboard", self.hub, "dashboard")
-        """Not part of `start`."""
         self._kubelet_ports = {name: free_port() for name in self.members}
         self.kubelet = self._prepare_kubelet(authority)
         self._watchdog = Watchdog(folder)
@@ -84,11 +84,11 @@ class Sandbox:
         """Leave the processes running, for `folder.remove` to end."""
         self._kept = True
 
-    async def start(self) -> None:
+    async def start(self, *, dashboard: bool = False) -> None:
         await self._start_servers()
-        # The managers start last, when their garbage collectors can see every CRD.
-        await together(self.start_operators(), self.start_hub())
-        await self._start_managers()
+        await together(self.start_operators(), self.init_hub())
+        # Only now can the managers' garbage collectors, and the dashboard, see every CRD.
+        await together(self._connect_hub(), self._start_managers(), *([self.dashboard.start()] if dashboard else []))
 
     async def start_planes(self) -> None:
         """Kubernetes alone: no CRD, controller or registration of this project's."""
@@ -107,15 +107,10 @@ class Sandbox:
     async def start_hub(self) -> None:
         """Install the CRDs, register the members, start the hub controller and wait until they are Ready."""
         await self.init_hub()
-        await together(*map(self.register, self.members))
-        await self.hub_controller.start()
-        await self.hub_controller.until(self._members_ready, "connected to every member")
+        await self._connect_hub()
 
     async def init_hub(self) -> None:
-        init = Process(self.folder, "init", [*FEDERATION, "init", f"--kubeconfig={self.hub.kubeconfig}"])
-        init.spawn()
-        if code := await init.wait():
-            raise init.failure(f"exited with code {code}")
+        await prepare_hub(self.hub.client)
         await self.hub.notice_crds()
 
     async def register(self, name: str, endpoint: str | None = None) -> None:
@@ -176,6 +171,11 @@ class Sandbox:
 
     async def _start_managers(self) -> None:
         await together(self.kubelet.start(), *(plane.manager.start() for plane in self.planes.values()))
+
+    async def _connect_hub(self) -> None:
+        await together(*map(self.register, self.members))
+        await self.hub_controller.start()
+        await self.hub_controller.until(self._members_ready, "connected to every member")
 
     async def _members_ready(self) -> bool:
         clusters = await self.hub.client.list(CLUSTER)
