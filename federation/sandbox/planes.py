@@ -10,16 +10,18 @@ import trustme
 import yaml
 
 from federation.api.objects import Obj
-from federation.api.resources import NAMESPACE, ROLE, ROLE_BINDING, SERVICE_ACCOUNT
+from federation.api.resources import NAMESPACE, ROLE, ROLE_BINDING, SERVICE_ACCOUNT, Resource
 from federation.kube.access import Access, Fixed, tls_context
 from federation.kube.client import Client
 from federation.kube.errors import Conflict
-from federation.sandbox.processes import Process, free_port, listens
+from federation.sandbox.processes import Probe, Process, free_port, listens
 from federation.sandbox.tools import NO_STREAMING_LISTS
+from federation.spark.rbac import DRIVER_RULES
 
 HUB = "hub"
-DRIVER_ACCOUNTS = ("spark", "spark-operator-spark")
 
+_DRIVER_ACCOUNTS = ("spark", "spark-operator-spark")
+_DRIVER_ROLE = "sandbox-spark-driver"
 _HOUSEKEEPING = (
     "garbage-collector",
     "namespace",
@@ -154,12 +156,13 @@ class Plane:
             "root-ca-file": authority.file,
         }
 
-        def process(program: str, flags: Obj) -> tuple[Path, str, list[object]]:
-            return folder, f"{name}-{program}", [tools / f"kube-{program}", *_flags(flags), NO_STREAMING_LISTS]
+        def process(program: str, flags: Obj, ready: Probe | None = None) -> Process:
+            command = [tools / f"kube-{program}", *_flags(flags), NO_STREAMING_LISTS]
+            return Process(folder, f"{name}-{program}", command, ready)
 
-        self.api_server = Process(*process("apiserver", server), self._serving)
-        self.manager = Process(*process("controller-manager", client | manager), self._managed)
-        self.scheduler = None if name == HUB else Process(*process("scheduler", client))
+        self.api_server = process("apiserver", server, self._serving)
+        self.manager = process("controller-manager", client | manager, self._managed)
+        self.scheduler = None if name == HUB else process("scheduler", client)
 
     async def notice_crds(self) -> None:
         """The garbage collector looks for new kinds only every 30 s, or when it starts."""
@@ -171,26 +174,20 @@ class Plane:
         """A namespace that takes pods at once. In a member, it has the accounts that Spark drivers use."""
         with suppress(Conflict):
             await self.client.create(NAMESPACE, {"metadata": {"name": name}})
-        accounts = () if self.name == HUB else DRIVER_ACCOUNTS
-        objects = [(SERVICE_ACCOUNT, account, dict[str, object]()) for account in ("default", *accounts)]
-        if accounts:
-            rule = {
-                "apiGroups": [""],
-                "resources": ["pods", "services", "configmaps", "persistentvolumeclaims"],
-                "verbs": ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"],
-            }
-            subjects = [{"kind": "ServiceAccount", "namespace": name, "name": account} for account in accounts]
-            grant = {"roleRef": {"kind": "Role", "name": "sandbox-spark-driver"}, "subjects": subjects}
-            objects += [
-                (ROLE, "sandbox-spark-driver", {"rules": [rule]}),
-                (ROLE_BINDING, "sandbox-spark-driver", dict(grant)),
+
+        async def apply(resource: Resource, called: str, **body: object) -> None:
+            obj = {"metadata": {"namespace": name, "name": called}, **body}
+            await self.client.apply(resource, obj, manager="sandbox")
+
+        steps = [apply(SERVICE_ACCOUNT, "default")]
+        if self.name != HUB:
+            subjects = [{"kind": "ServiceAccount", "namespace": name, "name": each} for each in _DRIVER_ACCOUNTS]
+            steps += [
+                *(apply(SERVICE_ACCOUNT, each) for each in _DRIVER_ACCOUNTS),
+                apply(ROLE, _DRIVER_ROLE, rules=DRIVER_RULES),
+                apply(ROLE_BINDING, _DRIVER_ROLE, roleRef={"kind": "Role", "name": _DRIVER_ROLE}, subjects=subjects),
             ]
-        await asyncio.gather(
-            *(
-                self.client.apply(resource, {"metadata": {"namespace": name, "name": each}, **body}, manager="sandbox")
-                for resource, each, body in objects
-            )
-        )
+        await asyncio.gather(*steps)
 
     async def _serving(self) -> bool:
         return [line async for line in self.client.lines("/readyz", silence=5)] == [b"ok"]

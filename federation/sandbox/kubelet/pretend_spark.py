@@ -13,10 +13,9 @@ from federation.sandbox.kubelet.pretend import RUN_SECONDS, SIMULATE, begin, pas
 from federation.sandbox.kubelet.spark import EXECUTOR, EXECUTOR_TEMPLATE, driver_settings
 from federation.sandbox.kubelet.volumes import read_file
 from federation.spark.application import NO_FILE, ROLE_LABEL, Application, Language, Template
+from federation.spark.driver import APP_ID_LABEL
 from federation.spark.settings import Settings
 from federation.spark.sizing import executors, sized_pod
-
-_APPLICATION_LABEL = "spark-app-selector"
 
 
 async def pretend_driver(pod: Pod) -> int:
@@ -37,7 +36,7 @@ async def pretend_driver(pod: Pod) -> int:
     finally:
         asking.cancel()
         if wanted and settings.flag(f"{EXECUTOR}deleteOnTermination", default=True):
-            selector = f"{ROLE_LABEL}=executor,{_APPLICATION_LABEL}={labels_of(wanted[0])[_APPLICATION_LABEL]}"
+            selector = f"{ROLE_LABEL}=executor,{APP_ID_LABEL}={labels_of(wanted[0])[APP_ID_LABEL]}"
             with suppress(KubeError):
                 await pod.client.request("DELETE", POD.path(pod.namespace), query={"labelSelector": selector})
 
@@ -64,7 +63,7 @@ def executor_pods(driver: Obj, settings: Settings, pod_template: Obj) -> list[Ob
         return []
     spec = sized_pod(app, "executor")
     main, *sidecars = spec["containers"]
-    application = labels_of(driver).get(_APPLICATION_LABEL) or f"spark-{uid}"
+    application = labels_of(driver).get(APP_ID_LABEL) or f"spark-{uid}"
     prefix = settings.get(f"{EXECUTOR}podNamePrefix") or f"{shorten(name, 36)}-{digest(uid, 8)}"
 
     def executor(number: str) -> Obj:
@@ -74,7 +73,7 @@ def executor_pods(driver: Obj, settings: Settings, pod_template: Obj) -> list[Ob
                 for key, value in settings.under(prefix).items()
             }
 
-        identity = {ROLE_LABEL: "executor", _APPLICATION_LABEL: application, "spark-exec-id": number}
+        identity = {ROLE_LABEL: "executor", APP_ID_LABEL: application, "spark-exec-id": number}
         annotations = (template.metadata.get("annotations") or {}) | under(f"{EXECUTOR}annotation.")
         metadata = {
             "namespace": namespace,
