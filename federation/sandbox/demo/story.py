@@ -130,9 +130,10 @@ def covered_once(counts: list[tuple[int, int]]) -> int:
 def _facts(binding: Binding) -> Iterator[str]:
     for component in binding.spec.components:
         requests = component.replica_requirements.resource_request if component.replica_requirements else {}
-        yield f"needs {component.replicas} {component.name} of {requests.get('cpu')} CPU and {requests.get('memory')}"
+        size = f"{requests.get('cpu')} CPU and {requests.get('memory')}"
+        yield f"needs {_count(component.replicas, component.name)} of {size}"
     for target in binding.spec.clusters:
-        pods = " and ".join(f"{each.replicas} {each.name}" for each in target.components or binding.spec.components)
+        pods = " and ".join(_count(each.replicas, each.name) for each in target.components or binding.spec.components)
         yield f"placed in {target.name}: {pods}"
     for condition in binding.status.conditions:
         if condition.status == "False" and condition.message:
@@ -140,5 +141,9 @@ def _facts(binding: Binding) -> Iterator[str]:
     for copy in binding.status.aggregated_status:
         if state := dig(copy.status, "applicationState", "state"):
             running = sum(each == "RUNNING" for each in dig(copy.status, "executorState", default={}).values())
-            executors = f", with {running} executor{'s' * (running > 1)}" if running and state == "RUNNING" else ""
+            executors = f", with {_count(running, 'executor')}" if running and state == "RUNNING" else ""
             yield f"{copy.cluster_name}: {state}{executors}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
