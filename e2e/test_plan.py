@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from e2e import workloads
 from e2e.support import create, eventually, federation, policy, reaches, spark_application
 from e2e.workloads import SHARED_EQUALLY, bound, deployment, edit, find, gone, manifest, override, seen, template
 from federation.api.dialect import dump_yaml
@@ -82,7 +81,7 @@ async def test_new_workloads_go_where_the_plan_says(fleet, hub, member1, member2
     ]
     assert predicted["huge"]["waiting"].startswith("NoClusterFit")
 
-    await workloads.create(hub, *objects)
+    await create(hub, *objects)
     for each in objects:
         if not each["kind"].endswith("Policy"):
             await comes_true(hub, each, predicted[each["metadata"]["name"]])
