@@ -37,7 +37,7 @@ def uncordon(name: str, kubeconfig: str | None, context: str | None) -> None:
 @cluster_options
 @output_option
 @click.option("--force", is_flag=True, help="If the member cannot be reached, risk that its workloads run twice.")
-@click.option("--dry-run", is_flag=True, help="Only list the workloads that would move.")
+@click.option("--dry-run", is_flag=True, help="Only list the workloads that would have to leave.")
 @timeout_option(300, "How long to wait. The drain goes on afterwards.")
 def drain(
     name: str, kubeconfig: str | None, context: str | None, output: str | None, force: bool, dry_run: bool, timeout: int
@@ -51,8 +51,8 @@ def drain(
         await service.find_member(hub, name)
         found = await service.occupants(hub, name)
         if found and not output:
-            verb, most = ("would move", None) if dry_run else ("moving", _LISTED)
-            click.echo(f"{verb} from {name}:\n{indented(found, most)}")
+            verb, most = ("would have to leave", None) if dry_run else ("moving from", _LISTED)
+            click.echo(f"{verb} {name}:\n{indented(found, most)}")
         if dry_run:
             return found, found
         await service.start_drain(hub, name, force=force)
