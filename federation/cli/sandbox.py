@@ -39,7 +39,8 @@ def up(members: int, folder: Path | None, simulate: bool) -> None:
     from federation.sandbox.folder import default_folder
 
     click.echo(f"Starting a hub and {members} member{'s' * (members > 1)}...", err=True)
-    _run(Sandbox(folder or default_folder(), members, simulate=simulate), Sandbox.start, keep=True)
+    fleet = Sandbox(folder or default_folder(), members, simulate=simulate)
+    _run(fleet, lambda fleet: fleet.start(dashboard=True), keep=True)
 
 
 @sandbox.command()
