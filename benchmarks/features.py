@@ -107,6 +107,7 @@ async def failover(fleet: Bench, namespace: str, names: list[str]) -> Cost:
     first, second = list(fleet.sandbox.members)[:2]
     groups = [{"affinityName": member, "clusterNames": [member]} for member in (first, second)]
     objects = [application(namespace, name) for name in names]
+    await fleet.sandbox.members[first].manager.start()  # Its garbage collector completes the deletions.
     await send(fleet, KUBEFLOW_APPLICATION, objects, 1, {"clusterAffinities": groups})
     moved = fleet.watch(fleet.sandbox.members[second], KUBEFLOW_APPLICATION, namespace=namespace)
     async with fleet.measured() as cost:

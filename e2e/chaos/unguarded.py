@@ -23,6 +23,7 @@ GUARDS = {
     "overrides spare a run": ("delivery", "if subject.batch and (not idle or", "if False and (not idle or"),
     "a run keeps its policy": ("claims", "if policy and _keeps_terms(", "if False and _keeps_terms("),
     "time-to-live is withheld": ("reading", "if interpreter.ttl_path else template", "if False else template"),
+    "a final status stays": ("runs", "if not (run and run.first) or edited", "if True or edited"),
     "retries are bounded": ("departures", "len(used) < MAX_FAILOVERS", "True"),
 }
 """Each is a module of federation/hub/steps, the guard's text there, and what replaces it."""

@@ -204,6 +204,8 @@ class Run(Model):
     """The copies of a run that has begun. An edit of spec.clusters does not change them."""
     inherited: bool = False
     """Whether the workload's status showed that it had begun before this binding existed."""
+    first: bool = False
+    """Whether no run came before this one, so that a final status on the workload can only be its own."""
     finished_at: Time | None = None
     """When the last copy ended. A time-to-live counts from here."""
 
@@ -274,7 +276,7 @@ def copy_state(entry: Obj) -> str:
     state = entry.get("phase") or (entry.get("applied") and entry.get("health"))
     if state in STATES:
         return str(state)
-    return "Pending" if entry.get("appliedMessage", AWAITING).startswith(AWAITING) else "Blocked"
+    return "Pending" if (entry.get("appliedMessage") or AWAITING).startswith(AWAITING) else "Blocked"
 
 
 def state_of(binding: Obj) -> str:

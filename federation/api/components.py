@@ -44,6 +44,19 @@ class Component:
             **traits,
         )
 
+    @classmethod
+    def of_requirements(cls, name: str, replicas: int, requires: Obj | None) -> Self:
+        """The inverse of `requirements`."""
+        return cls(
+            name,
+            replicas,
+            parse_amounts(dig(requires, "resourceRequest")),
+            node_selector=dig(requires, "nodeClaim", "nodeSelector", default={}),
+            node_affinity=dig(requires, "nodeClaim", "hardNodeAffinity", "nodeSelectorTerms", default=[]),
+            tolerations=dig(requires, "nodeClaim", "tolerations", default=[]),
+            priority_class=dig(requires, "priorityClassName", default=""),
+        )
+
     def requirements(self) -> Obj:
         """One pod's needs, in the shape of Karmada's `replicaRequirements`."""
         claim = {
@@ -78,32 +91,34 @@ class Part:
 
 def pod_resources(spec: Obj, field: str = "spec") -> tuple[Amounts, Amounts]:
     """A pod's requests and limits, counted as the scheduler and quotas count them."""
+    main = _containers(spec, "containers", field)
+    if len(main) == 1 and not (spec.get("initContainers") or spec.get("resources") or spec.get("overhead")):
+        return main[0]
+    inits, own = _containers(spec, "initContainers", field), _declared(spec, field)
 
-    def declared(holder: Obj, path: str, side: str) -> Amounts:
-        return parse_amounts(dig(holder, "resources", side), f"{path}.resources.{side}")
-
-    def total(side: str) -> Amounts:
-        def of(group: str, index: int) -> Amounts:
-            container, path = spec[group][index], f"{field}.{group}[{index}]"
-            limits = declared(container, path, "limits")
-            # A request that is left out defaults to the limit.
-            return limits if side == "limits" else limits | declared(container, path, side)
-
+    def peak(side: int) -> Amounts:
         sidecars: Amounts = {}
         stages = []
-        for index, container in enumerate(spec.get("initContainers") or ()):
-            stages.append(add_amounts([sidecars, of("initContainers", index)]))
+        for container, amounts in zip(spec.get("initContainers") or (), inits, strict=True):
+            stages.append(add_amounts([sidecars, amounts[side]]))
             if container.get("restartPolicy") == "Always":
                 sidecars = stages[-1]
-        containers = (of("containers", index) for index in range(len(spec.get("containers") or ())))
-        peak = add_amounts([sidecars, *containers])
+        most = add_amounts([sidecars, *(amounts[side] for amounts in main)])
         for stage in stages:
-            peak.update({name: max(amount, peak.get(name, 0)) for name, amount in stage.items()})
-        if spec.get("resources"):
-            peak = declared(spec, field, "limits") | peak | declared(spec, field, side)
-        overhead = parse_amounts(spec.get("overhead"), f"{field}.overhead")
-        if side == "limits":
-            overhead = {name: amount for name, amount in overhead.items() if name in peak}
-        return add_amounts([peak, overhead])
+            most.update({name: max(amount, most.get(name, 0)) for name, amount in stage.items()})
+        return own[1] | most | own[side]
 
-    return total("requests"), total("limits")
+    requests, limits, overhead = peak(0), peak(1), parse_amounts(spec.get("overhead"), f"{field}.overhead")
+    limited = {name: amount for name, amount in overhead.items() if name in limits}
+    return add_amounts([requests, overhead]), add_amounts([limits, limited])
+
+
+def _containers(spec: Obj, group: str, field: str) -> list[tuple[Amounts, Amounts]]:
+    """The requests and limits of each. A request that is left out defaults to the limit."""
+    declared = (_declared(each, f"{field}.{group}[{index}]") for index, each in enumerate(spec.get(group) or ()))
+    return [(limits | requests, limits) for requests, limits in declared]
+
+
+def _declared(holder: Obj, field: str) -> tuple[Amounts, Amounts]:
+    requests = parse_amounts(dig(holder, "resources", "requests"), f"{field}.resources.requests")
+    return requests, parse_amounts(dig(holder, "resources", "limits"), f"{field}.resources.limits")

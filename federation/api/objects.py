@@ -78,6 +78,11 @@ def clone(value: T) -> T:
     return copied
 
 
+def encoded(value: Any) -> bytes:
+    """JSON with sorted keys, to be kept. It is copied, because orjson allocates more than it fills."""
+    return bytes(memoryview(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)))
+
+
 def digest(value: Any, length: int = 16) -> str:
     """A hash of JSON data that ignores key order. Digests are stored, so it must never change."""
     return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:length]

@@ -16,10 +16,8 @@ from federation.api.quantity import add_amounts, parse_amounts
 from federation.authoring.findings import MISSHAPEN
 from federation.authoring.snapshot import Snapshot
 from federation.hub.steps import claims, runs
+from federation.hub.steps.advance import decide
 from federation.hub.steps.copies import shaped
-from federation.hub.steps.departures import may_retry
-from federation.hub.steps.reading import read
-from federation.hub.steps.reporting import STAYS_ON_HUB
 from federation.hub.steps.scheduling import Scheduling
 from federation.hub.steps.subject import Subject, View
 from federation.placement.observed import NodeFacts, pod_limits
@@ -123,19 +121,17 @@ class Rehearsal:
         def view(member: str) -> View:
             return views.get(member) or View(trouble=f"{member} is not in the fleet")
 
-        subject = Subject(ref, workload, interpreter, read(workload, interpreter), binding, view, self._now)
-        subject.overrides = hub.overrides.selecting(workload)
+        subject = Subject(ref, workload, interpreter, hub.read(workload), binding, view, self._now)
         claims.attach(binding, workload, "")
-        claims.follow_policy(subject, policy, hub.priority, hub.overrides.exists)
+        claims.follow_policy(subject, policy, hub.overrides, hub.priority)
         if users and not reserved:
             binding.spec.required_by = list(users)
         if stays := reserved or hub.why_local(workload):
-            subject.held, subject.stays, subject.withheld = (STAYS_ON_HUB, stays), True, stays
+            claims.keep_on_hub(subject, stays)
 
         runs.open_record(subject)
-        if schedule and claims.has_terms(binding):
-            Scheduling(subject, self._scheduler, hub.clusters, True, lambda _: "").run()
-        runs.close_record(subject, any(may_retry(subject, entry) for entry in binding.status.aggregated_status))
+        if schedule:
+            decide(Scheduling(subject, self._scheduler, hub.clusters, True, lambda _: ""))
         self._turns[ref] = binding
 
         decision = self._scheduler.decisions.pop(ref, None)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import orjson
 
 from federation.api.binding import Binding, binding_names, binding_resource, state_of
-from federation.api.objects import Kind, Obj, Ref, dig, key_of
+from federation.api.objects import Kind, Obj, Ref, dig, encoded, key_of
 from federation.api.resources import BINDING, CLUSTER_BINDING
 from federation.kube.client import Client
 from federation.kube.informer import Informer, Key, trimmed
@@ -33,8 +33,7 @@ class Stored(NamedTuple):
         }
         members |= {task["fromCluster"] for task in spec.get("gracefulEvictionTasks", ())}
         finished = dig(obj, "status", "run", "finishedAt") is not None
-        # Copied, because orjson allocates more than it fills.
-        json = bytes(memoryview(orjson.dumps(trimmed(obj))))
+        json = encoded(trimmed(obj))
         return cls(ref, resource["apiVersion"], (*members,), state_of(obj), finished, "dependencies" in spec, json)
 
     def open(self) -> Binding:
@@ -77,12 +76,12 @@ class Bindings:
             unique if (ref.namespace, plain) in informer.items or (ref.namespace, plain) in informer.writing else plain
         )
 
-    async def save(self, binding: Binding) -> None:
-        """Create a binding, or replace the version that it was read at."""
+    async def save(self, binding: Binding, dumped: Obj | None = None) -> None:
+        """Create a binding, or replace the version that it was read at. `dumped` saves dumping it again."""
         metadata = binding.metadata
         resource, informer = binding_resource(metadata.namespace), self._informer(metadata.namespace)
-        binding.status.scheduler_observed_generation = metadata.generation + 1
-        body = binding.dump()
+        body, generation = dumped or binding.dump(), metadata.generation + 1
+        body.setdefault("status", {})["schedulerObservedGeneration"] = generation
         if metadata.resource_version:
             # Working out who owns each field would take much of the API server's time over this write.
             body["metadata"]["managedFields"] = [{}]

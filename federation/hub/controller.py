@@ -23,11 +23,12 @@ from federation.hub.rebalancer import Rebalancers
 from federation.hub.reconcile import Reconciler
 from federation.hub.settings import Settings
 from federation.hub.workloads import Workloads
+from federation.hub.writer import Writer
 from federation.interpret.registry import Interpreters
 from federation.kube.client import Client
 from federation.kube.events import Recorder
 from federation.kube.informer import Informer, Key
-from federation.kube.queue import WorkQueue
+from federation.kube.queue import Lane, WorkQueue
 from federation.placement.scheduler import Scheduler
 
 IDENTITY = "federation-identity"
@@ -86,7 +87,7 @@ class _Hub:
             Owners(hub, settings.server, self.workloads, self.bindings, self.fleet),
             self.scheduler,
             interpreters,
-            self.events,
+            Writer(self.workloads, self.bindings, self.fleet, self.events, self.queue),
             self.queue,
         )
 
@@ -115,7 +116,7 @@ class _Hub:
         """A sweep over many workloads gives way to fresh changes."""
         found = [ref for ref in refs if ref.kind in self.workloads.ready]
         for ref in found:
-            self.queue.add(ref, backlog=len(found) > _FEW)
+            self.queue.add(ref, Lane.BACKLOG if len(found) > _FEW else Lane.FRESH)
 
     def _kind_ready(self, kind: Kind) -> None:
         unbound = [(obj["metadata"]["creationTimestamp"], ref) for ref, obj in self.workloads.each(kind)]

@@ -5,6 +5,7 @@ import random
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
+from enum import IntEnum
 from typing import Generic, NoReturn, TypeVar
 
 import structlog
@@ -26,6 +27,16 @@ _FAILURES = Counter("federation_reconcile_failures", "Reconciles that will be re
 log = structlog.get_logger()
 
 
+class Lane(IntEnum):
+    """The most urgent first."""
+
+    FRESH = 0
+    BACKLOG = 1
+    """For sweeps over many keys. It gets a few turns, however many fresh changes there are."""
+    SPARE = 2
+    """It gets a turn only when nothing else waits."""
+
+
 class WorkQueue(Generic[K]):
     """Calls `reconcile(key)` for keys that were added.
 
@@ -36,27 +47,34 @@ class WorkQueue(Generic[K]):
     def __init__(self, name: str, reconcile: Callable[[K], Awaitable[None]], workers: int = 16) -> None:
         self.name = name
         self._reconcile, self._workers = reconcile, workers
-        self._fresh: OrderedDict[K, None] = OrderedDict()
-        self._backlog: OrderedDict[K, None] = OrderedDict()
-        self._running: dict[K, bool] = {}
-        """Whether each running key was added again."""
+        self._lanes = self._fresh, self._backlog, self._spare = [OrderedDict[K, None]() for _ in Lane]
+        self._running: dict[K, Lane | None] = {}
+        """Where each running key goes next, if it was added again."""
         self._timers: dict[K, asyncio.TimerHandle] = {}
         self._failures: dict[K, int] = {}
         self._waiting = asyncio.Semaphore(0)
         self._turn = 0
         self._seconds = _SECONDS.labels(name)
-        _DEPTH.labels(name).set_function(lambda: len(self._fresh) + len(self._backlog))
+        _DEPTH.labels(name).set_function(lambda: sum(map(len, self._lanes)))
 
-    def add(self, key: K, *, backlog: bool = False) -> None:
-        """Fresh changes overtake the backlog, which is for sweeps over many keys."""
+    @property
+    def busy(self) -> bool:
+        """Whether a key in the spare lane would have to wait."""
+        return bool(self._fresh or self._backlog)
+
+    def add(self, key: K, lane: Lane = Lane.FRESH) -> None:
+        """A key that waits already moves only to a more urgent lane."""
         if key in self._running:
-            self._running[key] = True
-        elif key in self._backlog:
-            if not backlog:
-                self._fresh[key] = self._backlog.pop(key)
-        elif key not in self._fresh:
-            (self._backlog if backlog else self._fresh)[key] = None
-            self._waiting.release()
+            asked = self._running[key]
+            self._running[key] = lane if asked is None else min(asked, lane)
+            return
+        for rank, keys in enumerate(self._lanes):
+            if key in keys:
+                if lane < rank:
+                    self._lanes[lane][key] = keys.pop(key)
+                return
+        self._lanes[lane][key] = None
+        self._waiting.release()
 
     def add_after(self, key: K, seconds: float) -> None:
         """The earliest request holds. Any run of the key cancels it, so each run must ask again."""
@@ -81,13 +99,13 @@ class WorkQueue(Generic[K]):
             await self._waiting.acquire()
             self._turn += 1
             starved = self._backlog and self._turn % _BACKLOG_TURN == 0
-            key, _ = (self._fresh if self._fresh and not starved else self._backlog).popitem(last=False)
+            key, _ = (self._backlog if starved else self._fresh or self._backlog or self._spare).popitem(last=False)
             if timer := self._timers.pop(key, None):
                 timer.cancel()
-            self._running[key] = False
+            self._running[key] = None
             await self._attempt(key)
-            if self._running.pop(key):
-                self.add(key)
+            if (lane := self._running.pop(key)) is not None:
+                self.add(key, lane)
             # A run that finds nothing to do never yields, and thousands in a row would starve the watches.
             await asyncio.sleep(0)
 

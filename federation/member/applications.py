@@ -16,7 +16,7 @@ from federation.kube.client import Client
 from federation.kube.errors import ApiError, Conflict, Forbidden, NotFound, Refused
 from federation.kube.events import Recorder
 from federation.kube.informer import Informer, Key, trimmed
-from federation.kube.queue import WorkQueue
+from federation.kube.queue import Lane, WorkQueue
 from federation.member.submit import Barred, Rejected, Submitter
 from federation.spark.application import ROLE_LABEL
 from federation.spark.lifecycle import Lifecycle, Step
@@ -67,7 +67,7 @@ class Applications:
         return observe(pod, self._lifecycle.name_label, self._lifecycle.attempt_label, self._pods.get(*key_of(pod)))
 
     def _application_changed(self, key: Key, *_: Obj | None) -> None:
-        self._queue.add(key, backlog=not self.cache.synced.is_set())
+        self._queue.add(key, Lane.FRESH if self.cache.synced.is_set() else Lane.BACKLOG)
 
     def _pod_changed(self, _: Key, old: Pod | None, new: Pod | None) -> None:
         if old == new:
@@ -81,7 +81,7 @@ class Applications:
         if new:
             self._pods_of.setdefault(new.key, {})[new.name] = new
         for pod in filter(None, (old, new)):
-            self._queue.add(pod.key, backlog=not self._pods.synced.is_set())
+            self._queue.add(pod.key, Lane.FRESH if self._pods.synced.is_set() else Lane.BACKLOG)
 
     def _pods_at(self, key: Key) -> list[Pod]:
         return list(self._pods_of.get(key, {}).values())

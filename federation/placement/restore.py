@@ -1,10 +1,9 @@
 """Reading a stored binding as a request, for the time between a restart and the workload's first reconcile."""
 
-from federation.api.binding import SCHEDULED, Binding, NodeClaim, ReplicaRequirements
+from federation.api.binding import SCHEDULED, Binding, ReplicaRequirements
 from federation.api.components import Component
 from federation.api.model import find_condition
-from federation.api.objects import dig, seconds_of
-from federation.api.quantity import parse_amounts
+from federation.api.objects import seconds_of
 from federation.placement.request import Request, Sharing
 
 
@@ -39,15 +38,4 @@ def is_waiting(binding: Binding) -> bool:
 
 
 def _component(name: str, replicas: int, needs: ReplicaRequirements | None) -> Component:
-    if needs is None:
-        return Component(name, replicas)
-    claim = needs.node_claim or NodeClaim()
-    return Component(
-        name,
-        replicas,
-        parse_amounts(needs.resource_request),
-        node_selector=claim.node_selector,
-        node_affinity=dig(claim.hard_node_affinity, "nodeSelectorTerms", default=[]),
-        tolerations=claim.tolerations,
-        priority_class=needs.priority_class_name,
-    )
+    return Component.of_requirements(name, replicas, needs.dump() if needs else None)

@@ -19,9 +19,8 @@ def override(world):
     change = {"plaintext": [{"path": "/spec/image", "operator": "replace", "value": "other"}]}
     spec = {"overrideRules": [{"overriders": change}]}
     metadata = {"namespace": "team", "name": "image"}
-    world.overrides = [
-        Override.parse({"apiVersion": "v1", "kind": "OverridePolicy", "metadata": metadata, "spec": spec})
-    ]
+    policy = Override.parse({"apiVersion": "v1", "kind": "OverridePolicy", "metadata": metadata, "spec": spec})
+    world.overrides.set("team", "image", policy)
 
 
 def drop_policy(world):
@@ -256,3 +255,61 @@ def test_another_policy_takes_over_only_from_the_next_run():
     assert world.settle().history == "a Running"
     world.rerun()
     assert world.settle().history == "a Killed, b Running"
+
+
+def reported_only():
+    """The hub has written a run's final status, and is killed before it stores the end."""
+    world = World(failover={"cluster": {}}).settle()
+    world.a.end()
+    world.a.operate()
+    world.a.watch()
+    world.reconcile(lazily=True)
+    assert (world.result, world.binding.status.run.finished_at) == ("COMPLETED", None)
+    assert is_held(world.a.copy)
+    world.restart()
+    return world
+
+
+@pytest.mark.parametrize("event", ALL)
+def test_a_result_that_was_only_reported_is_confirmed_by_its_copy(event):
+    world = reported_only()
+    ALL[event](world)
+    world.settle(600)
+    world.a.heal()
+    world.settle(60)
+    assert (world.result, len(world.drivers), world.offences) == ("COMPLETED", 1, [])
+    assert world.binding.status.run.finished_at
+
+
+def test_a_result_that_was_only_reported_outlasts_its_members_outage():
+    world = reported_only()
+    world.edit({marks.ALLOW_OVERLAP: "true"})
+    world.a.cut()
+    world.settle().settle(600)
+    assert (world.result, world.history) == ("COMPLETED", "a Succeeded")
+    assert world.why.startswith("its status shows that it has ended, which a has yet to confirm")
+
+
+def test_a_result_that_was_only_reported_outlasts_its_copy():
+    world = reported_only()
+    world.a.copy = world.a.driver = None
+    world.restart()
+    world.settle(600)
+    assert (world.result, world.history, world.holders) == ("COMPLETED", "a Succeeded", "")
+
+
+def test_the_end_of_a_later_run_is_stored_before_it_is_reported():
+    world = finished()
+    world.rerun()
+    world.settle().a.end()
+    world.a.operate()
+    world.a.watch()
+    world.reconcile(lazily=True)
+    assert world.result == "COMPLETED"
+    assert world.binding.status.run.finished_at
+
+
+def test_a_copy_on_its_way_is_pending():
+    world = World()
+    world.reconcile()
+    assert world.binding.status.summary == "Pending in a"

@@ -23,6 +23,7 @@ from federation.hub.steps.scheduling import Scheduling
 from federation.hub.steps.subject import Subject, View
 from federation.interpret.registry import Interpreters
 from federation.placement.scheduler import Scheduler
+from federation.policy.override import Overrides
 from tests.placement.support import DIVIDED, cluster
 
 MEMBERS = "a", "b", "c"
@@ -246,9 +247,10 @@ class World:
         self.now, self.workload, self.stored = BEGINNING, workload or spark(), None
         self.members = {name: Member(name, self) for name in MEMBERS}
         self.a, self.b, self.c = self.members.values()
-        self.drivers, self.overrides, self.writes = [], [], 0
+        self.drivers, self.overrides, self.writes = [], Overrides(), 0
         self.offences = []
-        """Each driver that began while another of its part ran, or after one had succeeded."""
+        """Each driver that began while another of its part ran or after one had succeeded, and each result undone."""
+        self._told = {}
         self._ref, self._reading = Ref.of(self.workload), None
         self._interpreter = _INTERPRETERS[self._ref.kind]
         self.set_policy(placement or preferring(*MEMBERS), **terms)
@@ -289,9 +291,9 @@ class World:
         views = {name: member.view() for name, member in self.members.items()}
         self._reading = self._reading or read(self.workload, self._interpreter)
         subject = Subject(self._ref, self.workload, self._interpreter, self._reading, binding, views.get, self.now)
-        subject.holders, subject.overrides = [name for name, view in views.items() if view.copy], self.overrides
+        subject.holders = [name for name, view in views.items() if view.copy]
         claims.attach(binding, self.workload, "server")
-        claims.follow_policy(subject, self.policy, lambda _: None, lambda *_: True)
+        claims.follow_policy(subject, self.policy, self.overrides, lambda _: None)
         for member in self.members.values() if self.fleet_changed else ():
             gone = member.trouble or member.cluster.metadata.deletion_timestamp
             self._scheduler.set_member(member.cluster, "is not Ready" if gone else "")
@@ -302,7 +304,7 @@ class World:
         self.fleet_changed, self.expired = False, reporting.has_expired(subject)
 
         current, before = binding.dump(), self.stored or {}
-        urgent = saving.comes_first(subject, current, before) or saving.is_fleeting(views.values())
+        urgent = saving.comes_first(subject, current, before, views.values()) or saving.is_fleeting(views.values())
         if current != before and (urgent or not lazily):
             self.stored, self.writes = current, self.writes + 1
         for name, member in self.members.items():
@@ -317,6 +319,10 @@ class World:
         status = reporting.workload_status(subject)
         if status is not None and status != self.workload.get("status", {}):
             self.workload, self.writes = self.workload | {"status": status}, self.writes + 1
+            if self._told.get(self.run, self.result) != self.result:
+                self.offences.append(f"{self._told[self.run]} was taken back")
+            if self.result in ("COMPLETED", "FAILED") and subject.finished:
+                self._told[self.run] = self.result
 
     def settle(self, after=0, *, idle=()):
         """Let time pass, and then everything happen that can. The operators of `idle` members do nothing."""

@@ -2,7 +2,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from federation.kube.errors import ApiError
-from federation.kube.queue import WorkQueue
+from federation.kube.queue import Lane, WorkQueue
 
 
 @asynccontextmanager
@@ -51,13 +51,32 @@ async def test_fresh_keys_overtake_the_backlog_without_starving_it():
     calls = asyncio.Queue()
     queue = WorkQueue("test", calls.put, workers=1)
     for key in ("old", "promoted"):
-        queue.add(key, backlog=True)
+        queue.add(key, Lane.BACKLOG)
     for key in ("promoted", *range(20)):
         queue.add(key)
     async with running(queue):
         order = await taken(calls, 22)
     assert order[:2] == ["promoted", 0]
     assert order.index("old") < 10
+
+
+async def test_the_spare_lane_waits_for_all_others():
+    calls = asyncio.Queue()
+
+    async def reconcile(key):
+        await calls.put((key, queue.busy))
+        if key == 0 and queue.busy:
+            queue.add(key, Lane.SPARE)
+
+    queue = WorkQueue("test", reconcile, workers=1)
+    for key, lane in (("spare", Lane.SPARE), ("old", Lane.SPARE), ("old", Lane.BACKLOG), ("old", Lane.SPARE)):
+        queue.add(key, lane)
+    for key in range(20):
+        queue.add(key)
+    async with running(queue):
+        order = await taken(calls, 23)
+    assert order[0] == (0, True)
+    assert order[-3:] == [(19, False), ("spare", False), (0, False)]
 
 
 async def test_failures_are_retried_ever_later_and_never_before_the_server_asks():

@@ -19,8 +19,10 @@ from federation.api.objects import Obj, Ref, labels_of, owner_reference
 from federation.api.placement import WorkloadGrouping
 from federation.api.policy import Policy, Terms
 from federation.hub.steps import runs
+from federation.hub.steps.reporting import STAYS_ON_HUB
 from federation.hub.steps.subject import Subject
 from federation.policy.match import PolicyKey
+from federation.policy.override import Overrides
 
 _AWAITING_CHANGE = "AwaitingChange"
 
@@ -72,12 +74,9 @@ def is_idle(binding: Binding) -> bool:
 
 
 def follow_policy(
-    subject: Subject,
-    policy: Policy | None,
-    priority_of: Callable[[str], int | None],
-    override_exists: Callable[[str, str], bool],
+    subject: Subject, policy: Policy | None, overrides: Overrides, priority_of: Callable[[str], int | None]
 ) -> None:
-    binding = subject.binding
+    binding, subject.overrides = subject.binding, overrides.selecting(subject.workload)
     if policy and _keeps_terms(subject, policy):
         policy = None
     _claim(binding, policy)
@@ -95,10 +94,13 @@ def follow_policy(
         if not has_terms(binding):
             subject.say(SCHEDULED, False, "Pending", "")
     binding.status.revision = subject.reading.revision if policy and policy.spec.activation_preference else ""
-    if missing := [
-        name for name in binding.spec.dependent_overrides if not override_exists(subject.ref.namespace, name)
-    ]:
+    namespace = subject.ref.namespace
+    if missing := [name for name in binding.spec.dependent_overrides if not overrides.exists(namespace, name)]:
         subject.held = "AwaitingOverrides", f"spec.dependentOverrides: {', '.join(missing)} must exist first"
+
+
+def keep_on_hub(subject: Subject, why: str) -> None:
+    subject.held, subject.stays, subject.withheld = (STAYS_ON_HUB, why), True, why
 
 
 def follow_users(binding: Binding, users: list[BindingSnapshot], *, preserve: bool, overwrite: bool) -> None:

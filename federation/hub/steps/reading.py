@@ -7,7 +7,7 @@ from federation.api import marks
 from federation.api.binding import DependencyReference
 from federation.api.components import Component
 from federation.api.errors import FederationError, Invalid
-from federation.api.objects import Obj, annotations_of, digest, labels_of
+from federation.api.objects import Obj, annotations_of, digest, encoded, labels_of
 from federation.api.selectors import LabelSelector
 from federation.interpret.interpreter import Interpreter, Lifecycle
 from federation.placement.request import Sharing
@@ -25,6 +25,8 @@ class Reading:
     """A workload with one pod template has one component, whose name is empty."""
     sharing: Sharing = Sharing.COPIES
     suspended: bool = False
+    pods: bytes = b"[]"
+    """What the components ask of a member, as JSON to hash."""
     error: str = ""
     """Why the workload cannot run. It then has no components."""
 
@@ -57,7 +59,8 @@ def read(workload: Obj, interpreter: Interpreter) -> Reading:
         return Reading(revision, spec_hash, error=str(error))
     except (AttributeError, LookupError, TypeError, ValueError) as error:  # A CRD with no schema admits anything.
         return Reading(revision, spec_hash, error=f"it does not have the form of a {workload['kind']}: {error!r}")
-    return Reading(revision, spec_hash, components, sharing, interpreter.suspended(workload))
+    pods = encoded([(each.record(), str(sorted(each.limits.items()))) for each in components])
+    return Reading(revision, spec_hash, components, sharing, interpreter.suspended(workload), pods)
 
 
 def components_of(workload: Obj, interpreter: Interpreter) -> list[Component]:

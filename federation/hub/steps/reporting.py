@@ -45,7 +45,9 @@ def summarise(subject: Subject) -> None:
 def workload_status(subject: Subject) -> Obj | None:
     """What the workload's status should be, or None to leave it as it is."""
     run, entries = subject.binding.status.run, subject.binding.status.aggregated_status
-    if subject.stays or (run and run.inherited) or not (entries or subject.workload.get("status")):
+    if subject.stays or (run and run.inherited) or runs.unconfirmed(subject):
+        return None
+    if not (entries or subject.workload.get("status")):
         return None
     return subject.interpreter.aggregate(subject.workload, [_report(subject, entry) for entry in entries])
 

@@ -22,6 +22,7 @@ def open_record(subject: Subject) -> None:
     if status.run is None or (subject.stays and not subject.binding.spec.clusters):
         status.run = status.run or _run(subject)
         status.run.inherited = interpreter.started(workload) or interpreter.outcome(workload) is not None
+        status.run.first = not status.run.inherited
     if not edited(subject):
         status.run.spec_hash, status.run.generation = subject.reading.spec_hash, _generation(subject)
     if status.run.parts:
@@ -124,6 +125,22 @@ def ended_before(subject: Subject) -> bool:
     """Whether the workload's status was final before its binding existed. Nothing then changes it."""
     run = subject.binding.status.run
     return run is not None and run.inherited and subject.interpreter.outcome(subject.workload) is not None
+
+
+def unconfirmed(subject: Subject) -> list[str]:
+    """The members of whose part the workload's status tells an end that neither the record nor a copy shows.
+
+    A first run's final status is written before its record, so a hub that was killed in between finds only that.
+    """
+    run = subject.binding.status.run
+    if not (run and run.first) or edited(subject) or subject.interpreter.outcome(subject.workload) is None:
+        return []
+    return [
+        target.name
+        for target in subject.binding.spec.clusters
+        if subject.entry(target.name).phase not in ("Succeeded", "Failed")
+        and not ((view := subject.view(target.name)).known and view.copy)
+    ]
 
 
 def record_end(subject: Subject, entry: CopyStatus, copy: Obj, outcome: Outcome) -> None:

@@ -6,12 +6,16 @@ from federation.api.objects import Obj, is_terminating
 from federation.hub.steps.subject import Subject, View
 
 
-def comes_first(subject: Subject, current: Obj, stored: Obj) -> bool:
+def comes_first(subject: Subject, current: Obj, stored: Obj, views: Iterable[View]) -> bool:
     """A decision is stored before any member hears of it.
 
     So is the end of a run before the workload's status tells of it, or the next leader might take that status back.
+    A first run need not wait for that while its copies are there to confirm it: see `runs.unconfirmed`.
     """
-    return subject.finished or _decision(current) != _decision(stored)
+    if _decision(current) != _decision(stored):
+        return True
+    run = subject.binding.status.run
+    return run is not None and subject.finished and (not run.first or is_fleeting(views))
 
 
 def is_fleeting(views: Iterable[View]) -> bool:

@@ -1,7 +1,11 @@
 """Asking the scheduler where a workload goes, and writing its answer into the binding."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import orjson
 
 from federation.api.binding import SCHEDULED, Abandoned, ComponentRecord, ReplicaRequirements, Target
 from federation.api.cluster import Cluster
@@ -28,35 +32,17 @@ from federation.placement.scheduler import Scheduler
 from federation.policy.override import apply_overrides
 
 
-def request_for(subject: Subject, clusters: Mapping[str, Cluster]) -> Request:
-    """The question for a workload that is nowhere yet. It is sized as overrides will make it in `clusters`."""
-    spec, reading = subject.binding.spec, subject.reading
-    created = subject.workload["metadata"].get("creationTimestamp")
-    return Request(
-        subject.ref,
-        subject.workload["apiVersion"],
-        spec.placement,
-        reading.sharing,
-        reading.components,
-        _overridden(subject, clusters) if subject.overrides else {},
-        gang=bool(reading.components) and (subject.exclusive or reading.single is None),
-        suspended=reading.suspended,
-        priority=spec.schedule_priority.priority if spec.schedule_priority else 0,
-        created=seconds_of(created) if created else subject.now,
-        groups=spec.workload_affinity_groups,
-        endless=not subject.batch,
-    )
-
-
-def _overridden(subject: Subject, clusters: Mapping[str, Cluster]) -> dict[str, Sequence[Component]]:
+def _overridden(subject: Subject, clusters: Iterable[Cluster]) -> dict[str, Sequence[Component]]:
+    if not subject.overrides:
+        return {}
     template, sized = template_of(subject.workload, subject.interpreter), {}
-    for name, cluster in clusters.items():
+    for cluster in clusters:
         try:
             changed = apply_overrides(template, subject.overrides, cluster, subject.interpreter).workload
             if changed is not template:
-                sized[name] = components_of(changed, subject.interpreter)
+                sized[cluster.name] = components_of(changed, subject.interpreter)
         except FederationError as error:
-            subject.problems[name] = str(error)
+            subject.problems[cluster.name] = str(error)
     return dict(sized)
 
 
@@ -133,9 +119,10 @@ class Scheduling:
     def _rerun(self) -> None:
         subject = self.subject
         current = [t for t in subject.binding.spec.clusters if not departure(subject, t.name, lambda _: "")]
-        request = replace(self._request(current, everywhere=True), ended=frozenset())
+        sized = _overridden(subject, self.clusters.values())
         barred = subject.problems | repellers(subject, self.clusters.values())
-        decision = self.scheduler.place(replace(request, barred=barred))
+        request = replace(self._request(current), overridden=sized, ended=frozenset(), barred=barred)
+        decision = self.scheduler.place(request)
         if decision.targets is None:
             self._keep(decision.reason, decision.message)
             return
@@ -144,13 +131,11 @@ class Scheduling:
 
     def _place(self) -> None:
         subject, spec, status = self.subject, self.subject.binding.spec, self.subject.binding.status
-        admitted = bool(spec.clusters) and status.admitted in (self._demand(), "adopted")
+        admitted = bool(spec.clusters) and status.admitted in (self._demand, "adopted")
         fixed = runs.is_fixed(subject) or (subject.exclusive and admitted and self._sharded())
         fresh = not fixed and (spec.reschedule_triggered_at or "") > (status.last_scheduled_time or "")
-        same = status.placed_by == self._terms()
-        request = replace(
-            self._request(spec.clusters), admitted=admitted, fixed=fixed, fresh=fresh, same_placement=same
-        )
+        same = status.placed_by == self._terms
+        request = self._request(spec.clusters, admitted=admitted, fixed=fixed, fresh=fresh, same_placement=same)
         leaving, waiting = self._departures(request)
 
         scheduled = find_condition(status.conditions, SCHEDULED)
@@ -180,17 +165,18 @@ class Scheduling:
 
     def _decide(self, staying: Request, leaving: dict[str, Departure], waiting: list[str]) -> None:
         subject, status = self.subject, self.subject.binding.status
-        sized = self._request(staying.current, everywhere=True).overridden
+        sized = _overridden(subject, self.clusters.values())
         barred = {each.cluster_name: "the workload failed there" for each in status.failovers}
         barred |= repellers(subject, self.clusters.values())
         if leaving:  # No copy is given up for a member where an override fails.
             barred |= subject.problems
         barred = {name: why for name, why in barred.items() if all(name != t.name for t in staying.current)}
-        request = replace(staying, overridden=sized, ended=staying.ended - leaving.keys())
-        decision = self.scheduler.place(replace(request, barred=barred | {m: d.message for m, d in leaving.items()}))
+        barred |= {member: found.message for member, found in leaving.items()}
+        request = replace(staying, overridden=sized, ended=staying.ended - leaving.keys(), barred=barred)
+        decision = self.scheduler.place(request)
         if decision.reason == "NoClusterFit" and leaving and leaving.keys() <= staying.ended:
             # With no member left to try, a run that has failed is retried where it is.
-            decision = self.scheduler.place(replace(request, admitted=False))
+            decision = self.scheduler.place(replace(request, admitted=False, barred={}))
 
         if decision.targets is None:
             self._wait(decision, staying, leaving)
@@ -237,7 +223,7 @@ class Scheduling:
         spec.clusters = after
         if status.run and (status.run.parts or leaving):
             status.run.parts = list(after) if runs.is_fixed(subject) or status.failovers else []
-        status.scheduler_observing_affinity_name, status.placed_by = decision.affinity_name, self._terms()
+        status.scheduler_observing_affinity_name, status.placed_by = decision.affinity_name, self._terms
         self._record_demand()
         subject.say(SCHEDULED, True, "Success", "placed in " + (", ".join(t.name for t in after) or "no member"))
 
@@ -258,36 +244,49 @@ class Scheduling:
         labels = status.inherited_labels.pop(old.name, {}) | found.labels
         status.inherited_labels |= {target.name: labels for target in successors if labels}
 
-    def _request(self, current: Sequence[Target], everywhere: bool = False) -> Request:
-        subject = self.subject
-        here = {target.name: self.clusters[target.name] for target in current if target.name in self.clusters}
-        return replace(
-            request_for(subject, self.clusters if everywhere else here),
+    def _request(self, current: Sequence[Target], **history: Any) -> Request:
+        """It is sized as overrides make it in the members of `current`."""
+        subject, spec, reading = self.subject, self.subject.binding.spec, self.subject.reading
+        created = subject.workload["metadata"].get("creationTimestamp")
+        return Request(
+            subject.ref,
+            subject.workload["apiVersion"],
+            spec.placement,
+            reading.sharing,
+            reading.components,
+            _overridden(subject, (self.clusters[each.name] for each in current if each.name in self.clusters)),
+            gang=bool(reading.components) and (subject.exclusive or reading.single is None),
+            suspended=reading.suspended,
+            priority=spec.schedule_priority.priority if spec.schedule_priority else 0,
+            created=seconds_of(created) if created else subject.now,
+            groups=spec.workload_affinity_groups,
+            endless=not subject.batch,
             current=current,
             affinity_name=subject.binding.status.scheduler_observing_affinity_name,
             ended=frozenset(target.name for target in current if subject.entry(target.name).ended),
+            **history,
         )
 
     def _sharded(self) -> bool:
         return self.subject.reading.sharing is Sharing.SHARDS and self.subject.binding.spec.placement.divided
 
+    @cached_property
     def _terms(self) -> str:
         spec = self.subject.binding.spec
         return digest([spec.placement.dump(), spec.workload_affinity_groups and spec.workload_affinity_groups.dump()])
 
+    @cached_property
     def _demand(self) -> str:
         """A hash of what the workload asks of its members. Overrides do not reach a run that is under way."""
         subject, reading = self.subject, self.subject.reading
         overrides = [] if subject.batch else [(o.metadata.uid, o.metadata.generation) for o in subject.overrides]
-        pods = [(each.record(), str(sorted(each.limits.items()))) for each in reading.components]
-        return digest([pods, reading.sharing.name, reading.suspended, overrides])
+        return digest([orjson.Fragment(reading.pods), reading.sharing.name, reading.suspended, overrides])
 
     def _record_demand(self) -> None:
         spec, status, reading = self.subject.binding.spec, self.subject.binding.status, self.subject.reading
-        demand = self._demand()
-        if status.admitted == demand:
+        if status.admitted == self._demand:
             return
-        status.admitted = demand
+        status.admitted = self._demand
         single = reading.single
         spec.components = [] if single else [ComponentRecord.parse(each.record()) for each in reading.components]
         spec.replicas = single.replicas if single else None

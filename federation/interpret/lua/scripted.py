@@ -8,7 +8,6 @@ from federation.api.components import Component, Part
 from federation.api.errors import Invalid
 from federation.api.guarded import guarded
 from federation.api.objects import Kind, Obj, Ref, dig
-from federation.api.quantity import parse_amounts
 from federation.interpret.interpreter import Dependency, Health, Interpreter, Report
 from federation.interpret.lua.runner import MetNil
 from federation.interpret.lua.scripts import Operation, Scripts
@@ -32,7 +31,7 @@ class _Scripted(Interpreter):
             # The hub prefers components, so the plug-in's would silence a script that counts replicas.
             return [] if self._scripts.define(Operation.REPLICAS, workload) else super().components(workload)
         found = {
-            each["name"]: _component(each["name"], each["replicas"], each.get("replicaRequirements"))
+            each["name"]: Component.of_requirements(each["name"], each["replicas"], each.get("replicaRequirements"))
             for each in self._scripts.components(workload)
         }
         # A script has no way to say that a component divides or scales itself.
@@ -48,7 +47,8 @@ class _Scripted(Interpreter):
             return super().replicas(workload)
         count, requires = self._scripts.replicas(workload)
         # This is how Karmada's scripts say that an object has no pods of its own, and so goes to every member.
-        return _component("", count, requires) if count or requires or self._can_revise(workload) else None
+        podless = not (count or requires or self._can_revise(workload))
+        return None if podless else Component.of_requirements("", count, requires)
 
     def indivisible(self, workload: Obj) -> bool:
         if super().indivisible(workload):
@@ -117,15 +117,3 @@ class _Scripted(Interpreter):
 def _too_early(status_missing: bool) -> AbstractContextManager[None]:
     """Many scripts take a status for granted. Until there is one, that is no fault of the workload's."""
     return suppress(MetNil) if status_missing else nullcontext()
-
-
-def _component(name: str, replicas: int, requires: Obj | None) -> Component:
-    return Component(
-        name,
-        replicas,
-        parse_amounts(dig(requires, "resourceRequest")),
-        node_selector=dig(requires, "nodeClaim", "nodeSelector", default={}),
-        node_affinity=dig(requires, "nodeClaim", "hardNodeAffinity", "nodeSelectorTerms", default=[]),
-        tolerations=dig(requires, "nodeClaim", "tolerations", default=[]),
-        priority_class=dig(requires, "priorityClassName", default=""),
-    )

@@ -1,0 +1,106 @@
+"""Writing what a reconcile has worked out: to the binding, to the members and to the workload, each in its turn."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from federation.api.errors import FederationError
+from federation.api.objects import Obj, Ref, digest
+from federation.hub.bindings import Bindings
+from federation.hub.fleet.roster import Fleet
+from federation.hub.steps import claims, reporting, saving
+from federation.hub.steps.delivery import lets_go
+from federation.hub.steps.orders import Order
+from federation.hub.steps.subject import Subject, View
+from federation.hub.workloads import Workloads
+from federation.kube.errors import Conflict, NotFound
+from federation.kube.events import Recorder
+from federation.kube.queue import Lane, WorkQueue
+
+BINDING_LAG = 1.0
+"""News that only informs waits this long for more, before it is written to the binding."""
+BUSY_BINDING_LAG = 8.0
+"""It gives way to other workloads for this long at most."""
+STATUS_LAG = 0.25
+"""A workload's status waits this long for its other members, if only some have news."""
+
+
+@dataclass(slots=True)
+class _Progress:
+    unsaved_since: float | None = None
+    unreported_since: float | None = None
+    reported: tuple[str, str] = "", ""
+    """A digest of the status that was last sent, and the workload's version afterwards."""
+
+
+class Writer:
+    def __init__(
+        self, workloads: Workloads, bindings: Bindings, fleet: Fleet, events: Recorder, queue: WorkQueue[Ref]
+    ) -> None:
+        self._workloads, self._bindings, self._fleet = workloads, bindings, fleet
+        self._events, self._queue = events, queue
+        self._progress: defaultdict[Ref, _Progress] = defaultdict(_Progress)
+
+    async def write(self, subject: Subject, orders: Mapping[str, Order | None], views: Mapping[str, View]) -> None:
+        """First a decision, then the members' orders, then the status, and last the news that only informs."""
+        ref, binding, progress = subject.ref, subject.binding, self._progress[subject.ref]
+        stored, current = self._bindings.as_stored(binding), binding.dump()
+        unsaved = current != stored
+        if unsaved and saving.comes_first(subject, current, stored, views.values()):
+            unsaved = await self._save(subject, current, stored)
+        # An outcome is stored before its copy is let go.
+        self._fleet.dispatch(ref, {m: o for m, o in orders.items() if not (unsaved and o and lets_go(o, views[m]))})
+        failure = await self._report(subject, progress)
+        if unsaved and (saving.is_fleeting(views.values()) or self._is_news_due(subject, progress)):
+            unsaved = await self._save(subject, current, stored)
+            self._fleet.dispatch(ref, orders)
+        if failure:
+            raise failure
+        if not unsaved:
+            progress.unsaved_since = None
+            if reporting.has_expired(subject) and progress.unreported_since is None:
+                await self._workloads.delete(subject.workload)
+            elif claims.is_idle(binding):
+                await self._bindings.delete(binding)
+        if subject.again is not None:
+            self._queue.add_after(ref, subject.again)
+
+    def forget(self, ref: Ref) -> None:
+        self._progress.pop(ref, None)
+
+    def _is_news_due(self, subject: Subject, progress: _Progress) -> bool:
+        since = progress.unsaved_since = progress.unsaved_since or subject.now
+        if not self._queue.busy:
+            return subject.finished or subject.due(since + BINDING_LAG)
+        if not (due := subject.due(since + BUSY_BINDING_LAG)):
+            self._queue.add(subject.ref, Lane.SPARE)
+        return due
+
+    async def _save(self, subject: Subject, current: Obj, stored: Obj) -> bool:
+        await self._bindings.save(subject.binding, current)
+        for reason, message, warning in reporting.news(stored, subject.binding):
+            self._events.record(subject.workload, reason, message, warning=warning)
+        return False
+
+    async def _report(self, subject: Subject, progress: _Progress) -> FederationError | None:
+        """Write the workload's status. A failure is returned, since it must not keep an outcome from its binding."""
+        workload, since, progress.unreported_since = subject.workload, progress.unreported_since, None
+        try:
+            status = reporting.workload_status(subject)
+            if status is None or status == (workload.get("status") or {}):
+                return None
+            # The API server may store a status in another form than it was sent in.
+            sent = digest(status)
+            if progress.reported == (sent, workload["metadata"]["resourceVersion"]):
+                return None
+            if not (reporting.in_step(subject) or subject.due((since or subject.now) + STATUS_LAG)):
+                progress.unreported_since = since or subject.now
+                return None
+            reply = await self._workloads.write_status(workload, status)
+            progress.reported = sent, reply["metadata"]["resourceVersion"]
+        except FederationError as error:
+            if not isinstance(error, Conflict | NotFound) and progress.reported[0] != str(error):
+                progress.reported = str(error), ""
+                self._events.record(workload, "AggregateStatusFailed", str(error), warning=True)
+            return error
+        return None
