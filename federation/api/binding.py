@@ -1,5 +1,6 @@
 """ResourceBinding and ClusterResourceBinding: the hub's record of where a workload went, and what became of it."""
 
+import re
 from typing import Literal
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from federation.api.selectors import LabelSelector
 
 SCHEDULED = "Scheduled"
 FULLY_APPLIED = "FullyApplied"
+_NOT_DNS = re.compile("[^a-z0-9.]")
 
 Phase = Literal["Running", "Stopped", "Succeeded", "Failed", "Lost"]
 
@@ -299,9 +301,5 @@ def binding_names(ref: Ref, uid: str) -> tuple[str, str]:
     """Karmada's name for a binding, and the name to use when another workload's binding has taken that."""
     plain = f"{ref.name}-{ref.kind.name}".lower().replace(":", ".")
     # RBAC objects can have names that a custom resource cannot.
-    plain = ".".join(filter(None, (_dns_label(label) for label in plain.split("."))))
+    plain = ".".join(filter(None, (label.strip("-") for label in _NOT_DNS.sub("-", plain).split("."))))
     return shorten(plain, 253), shorten(f"{plain}-{digest(uid, 8)}", 253)
-
-
-def _dns_label(text: str) -> str:
-    return "".join(char if char.isascii() and char.isalnum() else "-" for char in text).strip("-")

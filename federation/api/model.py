@@ -146,6 +146,8 @@ def set_condition(
 ) -> None:
     status: Literal["True", "False"] = "True" if holds else "False"
     old = find_condition(conditions, name)
+    if old and (old.status, old.reason, old.message, old.observed_generation) == (status, reason, message, generation):
+        return
     since = old.last_transition_time if old and old.status == status else timestamp(now)
     new = Condition(
         type=name,

@@ -1,7 +1,8 @@
 """Kubernetes objects as plain dicts. Cached ones are shared, so treat any that you did not make as read-only."""
 
 import hashlib
-from datetime import UTC, datetime
+import time
+from datetime import datetime
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import orjson
@@ -106,7 +107,7 @@ def owner_reference(owner: Obj) -> Obj:
 
 def timestamp(seconds: float) -> str:
     """Seconds since the epoch, as Kubernetes writes a time."""
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def seconds_of(stamp: str) -> float:

@@ -77,21 +77,23 @@ class Bindings:
         )
 
     async def save(self, binding: Binding, dumped: Obj | None = None) -> None:
-        """Create a binding, or replace the version that it was read at. `dumped` saves dumping it again."""
-        metadata = binding.metadata
-        resource, informer = binding_resource(metadata.namespace), self._informer(metadata.namespace)
-        body, generation = dumped or binding.dump(), metadata.generation + 1
-        body.setdefault("status", {})["schedulerObservedGeneration"] = generation
-        if metadata.resource_version:
-            # Working out who owns each field would take much of the API server's time over this write.
-            body["metadata"]["managedFields"] = [{}]
-        write = self._hub.replace if metadata.resource_version else self._hub.create
-        reply, superseded = await informer.write(key_of(body), write(resource, body, fieldValidation="Ignore"))
-        stored = reply["metadata"]
+        """`put` a binding, and note its new version in it. `dumped` saves dumping it again."""
+        metadata, stored = binding.metadata, await self.put(binding.spec.resource.ref, dumped or binding.dump())
         metadata.uid, metadata.resource_version = stored["uid"], stored["resourceVersion"]
         metadata.generation, metadata.creation_timestamp = stored["generation"], stored["creationTimestamp"]
+
+    async def put(self, ref: Ref, binding: Obj) -> Obj:
+        """Create a workload's binding, or replace the version that it was read at. Returns its new metadata."""
+        metadata, write = binding["metadata"], self._hub.create
+        binding.setdefault("status", {})["schedulerObservedGeneration"] = metadata.get("generation", 0) + 1
+        if "resourceVersion" in metadata:
+            # Working out who owns each field would take much of the API server's time over this write.
+            metadata["managedFields"], write = [{}], self._hub.replace
+        request = write(binding_resource(ref.namespace), binding, fieldValidation="Ignore")
+        reply, superseded = await self._informer(ref.namespace).write(key_of(binding), request)
         if superseded:
-            self._wake(binding.spec.resource.ref)
+            self._wake(ref)
+        return dict(reply["metadata"])
 
     async def delete(self, binding: Binding) -> None:
         namespace = binding.metadata.namespace

@@ -1,7 +1,7 @@
 """One workload's reconcile: the whole path from its policy to its members, and back to its status."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,7 +18,7 @@ from federation.hub.settings import Settings
 from federation.hub.steps import claims, reporting
 from federation.hub.steps.advance import advance
 from federation.hub.steps.delivery import Delivery, abandoned
-from federation.hub.steps.orders import Order
+from federation.hub.steps.orders import Order, Orders
 from federation.hub.steps.reading import Reading, read, revision_of
 from federation.hub.steps.scheduling import Scheduling
 from federation.hub.steps.subject import Subject, View
@@ -67,7 +67,7 @@ class Reconciler:
             self.queue.add_after(ref, rest.seconds)
 
     async def _reconcile(self, ref: Ref) -> None:
-        if ref.kind not in self.workloads.ready:
+        if ref.kind not in self.workloads.ready or await self.writer.close_run(ref):
             return
         self.dependencies.stir(ref)
         # Each member is looked at once, so that an order is for the very state that was recorded.
@@ -129,7 +129,7 @@ class Reconciler:
         reporting.summarise(subject)
         return orders
 
-    def _forget(self, ref: Ref, removals: Mapping[str, Order | None], view: Callable[[str], View]) -> None:
+    def _forget(self, ref: Ref, removals: Orders, view: Callable[[str], View]) -> None:
         self._memos.pop(ref, None)
         self.writer.forget(ref)
         self.scheduler.forget(ref)

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import orjson
+
 from federation.api.errors import FederationError
-from federation.api.objects import Obj, Ref, digest
+from federation.api.objects import Obj, Ref, digest, encoded
 from federation.hub.bindings import Bindings
 from federation.hub.fleet.roster import Fleet
 from federation.hub.steps import claims, reporting, saving
 from federation.hub.steps.delivery import lets_go
-from federation.hub.steps.orders import Order
+from federation.hub.steps.orders import Orders
 from federation.hub.steps.subject import Subject, View
 from federation.hub.workloads import Workloads
 from federation.kube.errors import Conflict, NotFound
@@ -31,6 +33,8 @@ class _Progress:
     unreported_since: float | None = None
     reported: tuple[str, str] = "", ""
     """A digest of the status that was last sent, and the workload's version afterwards."""
+    closing: tuple[bytes, Orders] | None = None
+    """A finished run's binding, and the release of its copies, where nothing else is left to write."""
 
 
 class Writer:
@@ -41,15 +45,15 @@ class Writer:
         self._events, self._queue = events, queue
         self._progress: defaultdict[Ref, _Progress] = defaultdict(_Progress)
 
-    async def write(self, subject: Subject, orders: Mapping[str, Order | None], views: Mapping[str, View]) -> None:
+    async def write(self, subject: Subject, orders: Orders, views: Mapping[str, View]) -> None:
         """First a decision, then the members' orders, then the status, and last the news that only informs."""
         ref, binding, progress = subject.ref, subject.binding, self._progress[subject.ref]
         stored, current = self._bindings.as_stored(binding), binding.dump()
-        unsaved = current != stored
+        unsaved, expired = current != stored, reporting.has_expired(subject)
         if unsaved and saving.comes_first(subject, current, stored, views.values()):
             unsaved = await self._save(subject, current, stored)
         # An outcome is stored before its copy is let go.
-        self._fleet.dispatch(ref, {m: o for m, o in orders.items() if not (unsaved and o and lets_go(o, views[m]))})
+        self._fleet.dispatch(ref, {m: o for m, o in orders.items() if not (unsaved and lets_go(o, views[m]))})
         failure = await self._report(subject, progress)
         if unsaved and (saving.is_fleeting(views.values()) or self._is_news_due(subject, progress)):
             unsaved = await self._save(subject, current, stored)
@@ -58,12 +62,26 @@ class Writer:
             raise failure
         if not unsaved:
             progress.unsaved_since = None
-            if reporting.has_expired(subject) and progress.unreported_since is None:
+            if expired and progress.unreported_since is None:
                 await self._workloads.delete(subject.workload)
             elif claims.is_idle(binding):
                 await self._bindings.delete(binding)
+        elif subject.finished and not (expired or subject.again or any(reporting.news(stored, binding))):
+            progress.closing = encoded(current), orders
         if subject.again is not None:
             self._queue.add_after(ref, subject.again)
+
+    async def close_run(self, ref: Ref) -> bool:
+        """Store an end that gave way to other workloads. Returns False if there is none, or it takes a reconcile."""
+        progress = self._progress.get(ref)
+        if not (progress and progress.closing):
+            return False
+        (binding, orders), progress.closing = progress.closing, None
+        if unchanged := self._queue.is_spare_turn(ref):
+            await self._bindings.put(ref, orjson.loads(binding))
+            self._fleet.dispatch(ref, orders)
+            progress.unsaved_since = None
+        return unchanged
 
     def forget(self, ref: Ref) -> None:
         self._progress.pop(ref, None)
@@ -72,9 +90,10 @@ class Writer:
         since = progress.unsaved_since = progress.unsaved_since or subject.now
         if not self._queue.busy:
             return subject.finished or subject.due(since + BINDING_LAG)
-        if not (due := subject.due(since + BUSY_BINDING_LAG)):
+        if (patience := since + BUSY_BINDING_LAG - subject.now) > 0:
             self._queue.add(subject.ref, Lane.SPARE)
-        return due
+            self._queue.add_after(subject.ref, patience)
+        return patience <= 0
 
     async def _save(self, subject: Subject, current: Obj, stored: Obj) -> bool:
         await self._bindings.save(subject.binding, current)

@@ -50,6 +50,7 @@ class WorkQueue(Generic[K]):
         self._lanes = self._fresh, self._backlog, self._spare = [OrderedDict[K, None]() for _ in Lane]
         self._running: dict[K, Lane | None] = {}
         """Where each running key goes next, if it was added again."""
+        self._spared: set[K] = set()
         self._timers: dict[K, asyncio.TimerHandle] = {}
         self._failures: dict[K, int] = {}
         self._waiting = asyncio.Semaphore(0)
@@ -61,6 +62,10 @@ class WorkQueue(Generic[K]):
     def busy(self) -> bool:
         """Whether a key in the spare lane would have to wait."""
         return bool(self._fresh or self._backlog)
+
+    def is_spare_turn(self, key: K) -> bool:
+        """Whether a running key came from the spare lane, so that nothing has changed since it was put there."""
+        return key in self._spared
 
     def add(self, key: K, lane: Lane = Lane.FRESH) -> None:
         """A key that waits already moves only to a more urgent lane."""
@@ -99,11 +104,15 @@ class WorkQueue(Generic[K]):
             await self._waiting.acquire()
             self._turn += 1
             starved = self._backlog and self._turn % _BACKLOG_TURN == 0
-            key, _ = (self._backlog if starved else self._fresh or self._backlog or self._spare).popitem(last=False)
+            keys = self._backlog if starved else self._fresh or self._backlog or self._spare
+            key, _ = keys.popitem(last=False)
+            if keys is self._spare:
+                self._spared.add(key)
             if timer := self._timers.pop(key, None):
                 timer.cancel()
             self._running[key] = None
             await self._attempt(key)
+            self._spared.discard(key)
             if (lane := self._running.pop(key)) is not None:
                 self.add(key, lane)
             # A run that finds nothing to do never yields, and thousands in a row would starve the watches.

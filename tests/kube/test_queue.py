@@ -64,7 +64,7 @@ async def test_the_spare_lane_waits_for_all_others():
     calls = asyncio.Queue()
 
     async def reconcile(key):
-        await calls.put((key, queue.busy))
+        await calls.put((key, queue.busy, queue.is_spare_turn(key)))
         if key == 0 and queue.busy:
             queue.add(key, Lane.SPARE)
 
@@ -75,8 +75,8 @@ async def test_the_spare_lane_waits_for_all_others():
         queue.add(key)
     async with running(queue):
         order = await taken(calls, 23)
-    assert order[0] == (0, True)
-    assert order[-3:] == [(19, False), ("spare", False), (0, False)]
+    assert order[0] == (0, True, False)
+    assert order[-3:] == [(19, False, False), ("spare", False, True), (0, False, True)]
 
 
 async def test_failures_are_retried_ever_later_and_never_before_the_server_asks():

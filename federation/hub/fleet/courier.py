@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from enum import Enum, auto
 
 from federation.api import marks
 from federation.api.errors import FederationError
@@ -19,6 +20,12 @@ from federation.kube.informer import Informer, trimmed
 from federation.kube.queue import LONGEST_RETRY, WorkQueue
 
 _ASK_AGAIN = 0.25
+
+
+class _Outcome(Enum):
+    NOT_YET = auto()
+    NEWS = auto()
+    NO_NEWS = auto()
 
 
 class Courier:
@@ -68,7 +75,7 @@ class Courier:
             return
         self._under_way[ref], trace = order, self._inventory.trace(ref)
         try:
-            complete = await self._execute(informer, ref, order)
+            outcome = await self._execute(informer, ref, order)
         except FederationError as error:
             if isinstance(error, Unreachable) or (isinstance(error, ApiError) and error.code >= 500):
                 self._doubt(ref, order)
@@ -83,14 +90,16 @@ class Courier:
             raise
         finally:
             del self._under_way[ref]
-        if not complete:
+        if outcome is _Outcome.NOT_YET:
             self.queue.add_after(ref, _ASK_AGAIN)
             return
+        trace.error = ""
         if self._waiting.get(ref) is order:
             del self._waiting[ref]
+            if outcome is _Outcome.NO_NEWS:
+                return
             if isinstance(order, Update | Delete):
                 self._done[ref] = order
-        trace.error = ""
         self._wake(ref)
 
     def _doubt(self, ref: Ref, order: Order) -> None:
@@ -99,11 +108,11 @@ class Courier:
             self._inventory.trace(ref).doubted_until = time.monotonic() + SETTLED_AFTER
             asyncio.get_running_loop().call_later(SETTLED_AFTER + _ASK_AGAIN, self._wake, ref)
 
-    async def _execute(self, informer: Informer[Obj] | None, ref: Ref, order: Order) -> bool:
+    async def _execute(self, informer: Informer[Obj] | None, ref: Ref, order: Order) -> _Outcome:
         trace = self._inventory.trace(ref)
         if isinstance(order, ConfirmGone):
             trace.cleared = self._link.settled and not trace.doubtful and await self._is_gone(informer, ref, order)
-            return trace.cleared
+            return _Outcome.NEWS if trace.cleared else _Outcome.NOT_YET
         trace.cleared &= not isinstance(order, Create)  # A confirmation may have ended since it was ordered.
         if informer is None:
             raise FederationError(f"{self._client.name} does not serve {order.copy['apiVersion']} {ref.kind.name}")
@@ -113,6 +122,9 @@ class Courier:
                 reply = await self._client.delete(
                     informer.resource, order.copy, unchanged=True, propagation=propagation
                 )
+            elif isinstance(order, Update) and order.last:
+                _, superseded = await informer.write(ref.key, self._write(informer.resource, order))
+                return _Outcome.NEWS if superseded else _Outcome.NO_NEWS
             else:
                 reply = await self._write(informer.resource, order)
                 trace.written, trace.foreign = fingerprint(reply), None
@@ -122,12 +134,12 @@ class Courier:
             await self._look(informer, ref, annotations_of(order.copy).get(marks.TEMPLATE_UID))
             if isinstance(order, Create) and self._inventory.copy(ref) is None:
                 raise
-            return True
+            return _Outcome.NEWS
         if isinstance(order, Update) and order.repair:
             trace.repairs, trace.repaired_at = trace.repairs + 1, time.monotonic()
         if reply:
             informer.store(reply)
-        return True
+        return _Outcome.NEWS
 
     async def _write(self, resource: Resource, order: Create | Update) -> Obj:
         # A field that the member's CRD lacks must not be dropped unseen. Kubernetes' own kinds differ between

@@ -159,7 +159,8 @@ class Member:
         if self.inventory.traces.get(ref, _NO_TRACE).unmarked:
             self.courier.queue.add(ref)
         informer = self.inventory.informers.get(ref.kind)
-        if informer is None or informer.synced.is_set():  # Otherwise the end of the list wakes them all, at leisure.
+        # The end of a list wakes them all, at leisure, and so does the end of a write that was not the only change.
+        if informer is None or (informer.synced.is_set() and ref.key not in informer.writing):
             self._around.wake(ref)
 
     def _hold(self, ref: Ref, present: bool) -> None:

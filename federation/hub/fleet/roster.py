@@ -14,7 +14,7 @@ from federation.hub.fleet.member import Member, Surroundings
 from federation.hub.fleet.namespaces import pod_security
 from federation.hub.fleet.pacing import Pacer
 from federation.hub.settings import Settings
-from federation.hub.steps.orders import Order
+from federation.hub.steps.orders import Orders
 from federation.hub.steps.subject import View
 from federation.interpret.registry import Interpreters
 from federation.kube.client import Client
@@ -80,7 +80,7 @@ class Fleet:
         member = self.members.get(name)
         return member.view(ref) if member else View(trouble=f"{name} is not in the fleet")
 
-    def dispatch(self, ref: Ref, orders: Mapping[str, Order | None]) -> None:
+    def dispatch(self, ref: Ref, orders: Orders) -> None:
         """Give each member its order for a workload, and take back any other."""
         for name in {*self._ordered.pop(ref, ()), *orders} & self.members.keys():
             self.members[name].courier.order(ref, orders.get(name))

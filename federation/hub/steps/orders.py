@@ -1,5 +1,6 @@
 """What the hub can ask of a member."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -18,6 +19,8 @@ class Update:
     copy: Obj
     repair: bool = False
     """Whether this undoes drift. Repairs slow down if something in the member keeps undoing them."""
+    last: bool = False
+    """Whether nothing follows from it, so that its success is worth no reconcile."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,3 +40,5 @@ class ConfirmGone:
 
 
 Order: TypeAlias = Create | Update | Delete | ConfirmGone
+Orders: TypeAlias = Mapping[str, Order | None]
+"""By member. None takes back an earlier order."""
