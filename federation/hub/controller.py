@@ -63,11 +63,12 @@ class _Hub:
     def __init__(self, hub: Client, settings: Settings, interpreters: Interpreters, tasks: asyncio.TaskGroup) -> None:
         self._tasks, self._identity = tasks, settings.identity
         self._stirred: dict[str, bool] = {}
+        self._restored = asyncio.Event()
         self.queue: WorkQueue[Ref] = WorkQueue("workloads", lambda ref: self.reconciler.reconcile(ref))
         self.events = Recorder(hub, "federation-hub")
         self.scheduler = Scheduler(self._wake, asyncio.get_running_loop().call_later)
         self.fleet = Fleet(hub, settings, tasks, self.scheduler, interpreters, self._wake, self._stir)
-        self.workloads = Workloads(hub, tasks, interpreters, self.fleet.survey, self._kind_ready, self._wake)
+        self.workloads = Workloads(hub, tasks, interpreters, self._survey, self._kind_ready, self._wake)
         self.dependencies = Dependencies(self.workloads, self._wake)
         self.bindings = Bindings(hub, self._binding_changed, self._wake)
         self.catalog = Catalog(hub, self.workloads, interpreters, self.events, self._revisit)
@@ -93,20 +94,31 @@ class _Hub:
 
     async def start(self) -> None:
         """Nothing is decided until all that could bear on it has been read."""
-        informers: list[Informer[Any]] = [*self.catalog.informers, *self.bindings.informers]
-        informers += self.fleet.informer, self.fleet.namespaces, self.clusters.policies, self.rebalancers.informer
-        for reading in (*(informer.run() for informer in informers), self.local.run(), self.quotas.run()):
+        informers: list[Informer[Any]] = [*self.catalog.informers, self.fleet.informer, self.fleet.namespaces]
+        informers += self.clusters.policies, self.rebalancers.informer
+        watches = [informer.run() for informer in (*informers, *self.bindings.informers)]
+        for reading in (*watches, self.local.run(), self.quotas.run()):
             self._tasks.create_task(reading)
         for synced in (*(informer.synced for informer in informers), self.local.synced, self.quotas.synced):
             await synced.wait()
+        # The three long lists, of bindings, workloads and copies, are read side by side.
+        self._tasks.create_task(self.workloads.run())
+        for informer in self.bindings.informers:
+            await informer.synced.wait()
         for stored in self.bindings:
             if not stored.finished:
                 self.scheduler.restore(stored.open())
+        self._restored.set()
         queues = self.queue, self.catalog.queue, self.clusters.queue, self.rebalancers.queue
-        for worker in (self.workloads, self.events, self.fleet.pacer, *queues):
+        for worker in (self.events, self.fleet.pacer, *queues):
             self._tasks.create_task(worker.run())
         self._tasks.create_task(metrics.publish(self.fleet, self.bindings, self.scheduler))
         log.info("hub started", identity=self._identity, members=len(self.fleet.members))
+
+    async def _survey(self, kind: Kind, api_version: str) -> None:
+        self.fleet.follow(kind, api_version)
+        await self._restored.wait()
+        await self.fleet.survey(kind)
 
     def _wake(self, ref: Ref) -> None:
         if ref.kind in self.workloads.ready:

@@ -128,11 +128,15 @@ class Fleet:
             return "evictions are stopped while most members are down, since the fault is then likely the hub's"
         return self.pacer.objection(ref)
 
-    async def survey(self, kind: Kind, api_version: str) -> None:
-        """Watch a kind's copies, and wait until they are known, as far as the members answer."""
-        self._around.versions[kind], started = api_version, time.monotonic()
+    def follow(self, kind: Kind, api_version: str) -> None:
+        """Watch a kind's copies."""
+        self._around.versions[kind] = api_version
         for member in self.members.values():
             member.follow()
+
+    async def survey(self, kind: Kind) -> None:
+        """Wait until a kind's copies are known, as far as the members answer."""
+        started = time.monotonic()
 
         def awaited(member: Member) -> bool:
             patience = _PATIENCE_WITH_LISTS if member.link.answering else _PATIENCE_WITH_SILENCE
