@@ -45,7 +45,8 @@ class Dependencies:
     def __init__(self, workloads: Workloads, wake: Callable[[Ref], None]) -> None:
         self._workloads, self._wake = workloads, wake
         self._uses: dict[Key, _Use] = {}
-        self._needs: dict[Ref, list[DependencyReference]] = {}
+        self._bindings: dict[Ref, tuple[Key, ...]] = {}
+        """Each user's keys in `_uses`. It has two while a binding is made again, or a namesake is on its way out."""
         self._named: defaultdict[Ref, _Demand] = defaultdict(_Demand)
         self._selecting: defaultdict[Ref, set[Key]] = defaultdict(set)
         """The users that select by labels, under a Ref with no name."""
@@ -57,11 +58,12 @@ class Dependencies:
             return
         if old:
             del self._uses[user]
-            self._needs.pop(old.ref, None)
+            if others := tuple(key for key in self._bindings.pop(old.ref) if key != user):
+                self._bindings[old.ref] = others
             for ref in {need.ref for need in old.needs}:
                 self._drop(ref, user, old)
         if new:
-            self._uses[user], self._needs[new.ref] = new, new.needs
+            self._uses[user], self._bindings[new.ref] = new, (*self._bindings.get(new.ref, ()), user)
             for need in new.needs:
                 self._workloads.want(need.ref.kind, need.api_version)
             for ref in {need.ref for need in new.needs}:
@@ -102,7 +104,8 @@ class Dependencies:
         """Whether one object is another, or needs it through any others. Neither can then wait for the other."""
         seen, ahead = {start}, [start]
         while ahead and goal not in seen:
-            found = {ref for need in self._needs.get(ahead.pop(), ()) for ref in self.resolve(need)} - seen
+            needs = (need for key in self._bindings.get(ahead.pop(), ()) for need in self._uses[key].needs)
+            found = {ref for need in needs for ref in self.resolve(need)} - seen
             seen |= found
             ahead += found
         return goal in seen
