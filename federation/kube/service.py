@@ -34,23 +34,27 @@ def run_service(main: Coroutine[Any, Any, object]) -> None:
         cache_logger_on_first_use=True,
     )
 
-    for name in ("asyncio", "aiohttp.server"):
-        logging.getLogger(name).addFilter(_is_news)
+    logging.getLogger("aiohttp.server").addFilter(lambda record: not _is_reset(record.exc_info and record.exc_info[1]))
 
     async def until_signalled() -> None:
-        task = asyncio.ensure_future(main)
+        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(main)
+        loop.set_exception_handler(_log_unhandled)
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+            loop.add_signal_handler(number, task.cancel)
         with suppress(asyncio.CancelledError):
             await task
 
     uvloop.run(until_signalled())
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _log_unhandled(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     """A connection that breaks is worth no traceback: whoever still uses it gets an error of its own."""
-    reset = record.exc_info and isinstance(record.exc_info[1], ConnectionError)
-    return not (reset or record.getMessage().startswith("Fatal error on SSL protocol"))
+    if "transport" not in context and not _is_reset(error := context.get("exception")):
+        log.error(context["message"], exc_info=error)
+
+
+def _is_reset(error: object) -> bool:
+    return isinstance(error, ConnectionError)
 
 
 @asynccontextmanager
