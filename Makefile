@@ -26,7 +26,7 @@ chaos: setup
 e2e-kind: setup
 	$(BIN)/pytest e2e/kind/install.py
 
-BENCHMARKS ?= placement simulated_fleet follower submissions features dashboard scale churn
+BENCHMARKS ?= placement simulated_fleet follower submissions features commands dashboard scale churn
 bench: setup
 	for each in $(BENCHMARKS); do echo "== $$each"; $(BIN)/python -m benchmarks.$$each || exit; done
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from e2e.support import create, eventually, federation, pods, policy, pretending, reaches, reread, run
+from e2e.support import create, eventually, federation, find, pods, policy, pretending, reaches, run
 from federation.api.marks import SYSTEM_NAMESPACE
 from federation.api.objects import dig
 from federation.api.resources import (
@@ -127,12 +127,12 @@ async def live_through(hub, member, folder, *join_options):
         lambda: hub.client.get(BINDING, namespace, "local-deployment"),
         lambda binding: "runs a Deployment itself" in str(binding["status"]["conditions"]),
     )
-    assert not await reread(member.client, local)
+    assert not await find(member.client, local)
 
     exported = policy(local | {"metadata": {"namespace": namespace, "name": "exported"}})
     exported["metadata"]["finalizers"] = ["karmada.io/propagation-policy-controller"]
     await hub.client.delete(POLICY, await create(hub.client, exported))
-    await eventually(lambda: reread(hub.client, exported), lambda found: found is None)
+    await eventually(lambda: find(hub.client, exported), lambda found: found is None)
     await assert_nothing_was_refused(hub.client, replicas + await rolled_out(hub.client, "federation-dashboard", "1"))
     await assert_nothing_was_refused(member.client, await rolled_out(member.client, "federation-operator", "1"))
 
@@ -169,4 +169,4 @@ async def live_through(hub, member, folder, *join_options):
     for resource, earlier in zip((POLICY, BINDING), kept, strict=True):
         now = await hub.client.list(resource, namespace)
         assert [each["metadata"]["uid"] for each in now] == [each["metadata"]["uid"] for each in earlier] != []
-    assert dig(await reread(hub.client, pi), "status", "applicationState", "state") == "COMPLETED"
+    assert dig(await find(hub.client, pi), "status", "applicationState", "state") == "COMPLETED"

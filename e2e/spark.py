@@ -1,6 +1,6 @@
 """Applications of the Apache operator's API."""
 
-from e2e.support import eventually, pretending, reread
+from e2e.support import eventually, find, pretending
 from federation.api.resources import APACHE_APPLICATION
 from federation.spark.apache.status import state_of
 
@@ -25,4 +25,4 @@ def apache_application(namespace, name, tolerations=None, exit_code=0, settings=
 
 async def apache_reaches(client, application, state):
     __tracebackhide__ = True
-    return await eventually(lambda: reread(client, application), lambda app: state_of(app["status"]) == state)
+    return await eventually(lambda: find(client, application), lambda app: state_of(app["status"]) == state)

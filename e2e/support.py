@@ -138,7 +138,7 @@ async def create(client, *objects):
     return [await client.create(resource_of(obj), obj, fieldValidation="Strict") for obj in objects][-1]
 
 
-async def reread(client, obj):
+async def find(client, obj):
     """The object of the same kind and name in this cluster, or None."""
     return await client.find(resource_of(obj), *key_of(obj))
 
@@ -150,7 +150,7 @@ async def reaches(client, application, state, timeout=30):
     def there(found):
         return dig(found, "status", "applicationState", "state") == state
 
-    return await eventually(lambda: reread(client, application), there, timeout)
+    return await eventually(lambda: find(client, application), there, timeout)
 
 
 async def pods(client, namespace, role=None, phase=None):

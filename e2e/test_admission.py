@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from e2e.spark import apache_application, apache_reaches
-from e2e.support import create, eventually, federation, kubectl, pods, reaches, reread, spark_application
+from e2e.support import create, eventually, federation, find, kubectl, pods, reaches, spark_application
 from federation.api import resources
 from federation.api.marks import SYSTEM_NAMESPACE
 from federation.kube.errors import Forbidden, Refused
@@ -64,7 +64,7 @@ async def refuses(client, application):
 async def limit(client, namespace, hard, name="quota", **spec):
     quota = {"metadata": {"namespace": namespace, "name": name}, "spec": {"hard": hard, **spec}}
     quota = await client.create(resources.RESOURCE_QUOTA, quota)
-    await eventually(lambda: reread(client, quota), lambda found: found["status"]["used"])
+    await eventually(lambda: find(client, quota), lambda found: found["status"]["used"])
 
 
 async def test_kubectl_is_told_the_field_and_a_spelling_that_works(operators, namespace):
@@ -113,7 +113,7 @@ async def test_a_schedule_says_why_its_run_is_refused(member2, namespace):
     kind = {"apiVersion": APPLICATION.api_version, "kind": resources.SCHEDULED_APPLICATION.kind_name}
     spec = {"schedule": "@every 1s", "template": spark_application(namespace)["spec"]}
     scheduled = await create(member2, kind | {"metadata": {"namespace": namespace, "name": "tick"}, "spec": spec})
-    status = (await eventually(lambda: reread(member2, scheduled), lambda found: found["status"]["reason"]))["status"]
+    status = (await eventually(lambda: find(member2, scheduled), lambda found: found["status"]["reason"]))["status"]
     assert "exceeds the ResourceQuota" in status["reason"]
     assert "lastRunName" not in status
 
@@ -152,7 +152,7 @@ async def test_its_rights_suffice_for_all_that_an_application_asks(member2, name
     await limit(member2, namespace, {"pods": "0"})
     expiry = {"applicationTolerations": {"ttlAfterStopMillis": 0}}
     await member2.patch(resources.APACHE_APPLICATION, namespace, "apache", {"spec": expiry})
-    await eventually(lambda: reread(member2, apache), lambda found: not found)
+    await eventually(lambda: find(member2, apache), lambda found: not found)
     for change in ({"suspend": True}, {"suspend": False}, {"timeToLiveSeconds": 0}):  # None of these needs room.
         await member2.patch(APPLICATION, namespace, "app", {"spec": change})
     await eventually(lambda: pods(member2, namespace), lambda found: not found)

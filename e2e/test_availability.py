@@ -3,8 +3,8 @@
 import time
 
 from e2e.chaos.faults import leader_of
-from e2e.support import create, eventually
-from e2e.workloads import applied, bound, delete, edit, find, gone, seen
+from e2e.support import create, eventually, find
+from e2e.workloads import applied, bound, delete, edit, gone, seen
 from federation.api import marks
 from federation.api.objects import annotations_of, seconds_of
 from federation.api.resources import CLUSTER, LEASE

@@ -1,7 +1,7 @@
 import pytest
 
-from e2e.support import create, policy, spark_application
-from e2e.workloads import applied, bound, config_map, delete, deployment, edit, find, gone, manifest, seen
+from e2e.support import create, find, policy, spark_application
+from e2e.workloads import applied, bound, config_map, delete, deployment, edit, gone, manifest, seen
 
 pytestmark = pytest.mark.usefixtures("hub_controller")
 

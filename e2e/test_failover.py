@@ -12,8 +12,8 @@ from aiohttp.web import Application, json_response
 from e2e.chaos.applications import FAILING_OVER, FIRST_THEN_SECOND, job, spark
 from e2e.chaos.proxy import proxied, readiness
 from e2e.placing import cluster_with, placed, shares, waits
-from e2e.support import create, eventually, federation, policy, reaches
-from e2e.workloads import applied, bound, delete, deployment, edit, find, gone, manifest, says, seen
+from e2e.support import create, eventually, federation, find, policy, reaches
+from e2e.workloads import applied, bound, delete, deployment, edit, gone, manifest, says, seen
 from federation.api import marks
 from federation.api.objects import dig
 from federation.api.resources import BINDING, CLUSTER, EVENT, REBALANCER, SECRET, TAINT_POLICY

@@ -4,8 +4,8 @@ import aiohttp
 import pytest
 
 from e2e.placing import placed, waits
-from e2e.support import create, end_pod, eventually, federation, kubectl, pods, policy, reaches, spark_application
-from e2e.workloads import applied, bound, config_map, define, delete, edit, find, gone, manifest, says, seen
+from e2e.support import create, end_pod, eventually, federation, find, kubectl, pods, policy, reaches, spark_application
+from e2e.workloads import applied, bound, config_map, define, delete, edit, gone, manifest, says, seen
 from federation.api import marks
 from federation.api.objects import dig
 from federation.api.resources import BINDING, CLUSTER, NAMESPACE, SECRET

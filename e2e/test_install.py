@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from e2e.installing import CHART, RESTRICTED, assert_nothing_was_refused, helm, live_through, rolled_out
-from e2e.support import create, eventually, federation, policy, reread
+from e2e.support import create, eventually, federation, find, policy
 from federation.api.objects import dig
 from federation.api.resources import BINDING, CRD, KUBEFLOW_APPLICATION, NAMESPACE, POD, POLICY, SECRET, Resource
 from federation.kube.access import Kubeconfig
@@ -70,7 +70,7 @@ async def test_a_dedicated_api_server_propagates_every_kind_and_outlives_the_rel
     web["spec"] = {"replicas": 2, "selector": {"matchLabels": labels}, "template": template}
     async with Client(Kubeconfig(hub.kubeconfig)) as client:
         await create(client, policy(web), web)
-        await eventually(lambda: reread(client, web), lambda found: dig(found, "status", "readyReplicas") == 2)
+        await eventually(lambda: find(client, web), lambda found: dig(found, "status", "readyReplicas") == 2)
         assert not await client.list(POD)
         await assert_nothing_was_refused(host, controllers)
 
@@ -83,7 +83,7 @@ async def test_a_dedicated_api_server_propagates_every_kind_and_outlives_the_rel
 
         await helm(site.host, "uninstall", "federation", namespace=namespace)
         await eventually(lambda: host.list(POD, namespace), lambda found: not found, timeout=60)
-        assert dig(await reread(site.member.client, web), "status", "readyReplicas") == 2
+        assert dig(await find(site.member.client, web), "status", "readyReplicas") == 2
 
         again = "--set=hub.replicas=0,dedicated.url=https://hub.example.com"
         await helm(site.host, "install", *release, again, namespace=namespace)

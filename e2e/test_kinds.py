@@ -1,7 +1,18 @@
 """Kubernetes' own kinds, and one that nobody knows, on their way through the hub."""
 
-from e2e.support import create, end_pod, eventually, kubectl, pods, policy, pretending, resource_of, spark_application
-from e2e.workloads import SHARED_EQUALLY, applied, bound, define, deployment, edit, find, manifest, seen, template
+from e2e.support import (
+    create,
+    end_pod,
+    eventually,
+    find,
+    kubectl,
+    pods,
+    policy,
+    pretending,
+    resource_of,
+    spark_application,
+)
+from e2e.workloads import SHARED_EQUALLY, applied, bound, define, deployment, edit, manifest, seen, template
 from federation.api.objects import Kind, key_of
 from federation.interpret.registry import Interpreters
 from tests.interpreters.cases import CASES, merged, reports_of

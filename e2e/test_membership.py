@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 import pytest
 
 from e2e import support
-from e2e.support import create, eventually, federation, policy, pretending, reread, spark_application
+from e2e.support import create, eventually, federation, find, policy, pretending, spark_application
 from federation.api.cluster import OPERATOR_READY, Cluster
 from federation.api.errors import FederationError
 from federation.api.marks import SYSTEM_NAMESPACE
@@ -163,7 +163,7 @@ async def test_a_rotated_token_is_taken_up_without_a_restart(joined, hub, plane,
         await eventually(lambda: refuses(old))
     settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "default", "name": "rotated"}}
     await create(hub, policy(settings), settings)
-    await eventually(lambda: reread(member, settings))
+    await eventually(lambda: find(member, settings))
 
 
 async def test_only_an_account_that_the_hub_made_gets_rights(joined, fleet, hub, member):
@@ -171,7 +171,7 @@ async def test_only_an_account_that_the_hub_made_gets_rights(joined, fleet, hub,
     for namespace in ("fresh", "default"):  # The sandbox has an account `spark` in default.
         application = spark_application(namespace)
         await create(hub, policy(application), application)
-        await eventually(lambda application=application: reread(member, application))
+        await eventually(lambda application=application: find(member, application))
     [grant] = await member.list(ROLE_BINDING, labelSelector=f"{PART}=driver")
     assert grant["subjects"] == [{"kind": "ServiceAccount", "namespace": "fresh", "name": "spark"}]
 
@@ -191,9 +191,9 @@ async def test_a_member_s_own_operator_keeps_its_api_and_is_waited_for(joined, h
         lambda: hub.get(BINDING, "default", "waits-sparkapplication"),
         lambda binding: "has no ready Spark operator" in str(binding["status"]["conditions"]),
     )
-    assert not await reread(member, application)
+    assert not await find(member, application)
     await member.patch(DEPLOYMENT, "default", "theirs", {"spec": {"replicas": 1}})
-    await eventually(lambda: reread(member, application))
+    await eventually(lambda: find(member, application))
 
     await member.delete(DEPLOYMENT, theirs)
     await operator_says(hub, "kubeflow and apache: the managed operator is ready")
@@ -211,7 +211,7 @@ async def test_only_force_leaves_a_member_that_cannot_be_reached(joined, fleet, 
     pod["metadata"]["annotations"] = pretending("forever")
     pod["spec"] = {"containers": [{"name": "main", "image": "none"}]}
     await create(hub, policy(pod), pod)
-    await eventually(lambda: reread(member, pod))
+    await eventually(lambda: find(member, pod))
     await plane.api_server.kill()
 
     refused = await federation("unjoin", "member1", plane=fleet.hub, check=False)

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from e2e.spark import apache_application
-from e2e.support import create, end_pod, eventually, pods, reaches, reread, spark_application
+from e2e.support import create, end_pod, eventually, find, pods, reaches, spark_application
 from federation.api.objects import dig, key_of, owner_reference
 from federation.api.resources import (
     CONFIG_MAP,
@@ -45,7 +45,7 @@ async def test_a_run_is_recorded_and_expires(member1, namespace):
     application = await create(member1, spark_application(namespace, executors=2, run_seconds="forever"))
     driver = await driver_of(member1, namespace)
     await eventually(
-        lambda: reread(member1, application),
+        lambda: find(member1, application),
         lambda app: list(app["status"]["executorState"].values()) == ["RUNNING"] * 2,
     )
     await end_pod(member1, driver)
@@ -58,7 +58,7 @@ async def test_a_run_is_recorded_and_expires(member1, namespace):
     await eventually(lambda: member1.list(EVENT, namespace), lambda found: reasons <= {e["reason"] for e in found})
 
     assert (await edit(member1, application, suspend=True, timeToLiveSeconds=0))["status"] == status
-    await gone(lambda: reread(member1, application))
+    await gone(lambda: find(member1, application))
     await gone(lambda: pods(member1, namespace))
     await gone(lambda: member1.list(SERVICE, namespace))
 
@@ -67,7 +67,7 @@ async def test_a_retry_shows_nothing_of_the_attempt_before(member1, namespace):
     policy = {"type": "OnFailure", "onFailureRetries": 1, "onFailureRetryInterval": 1}
     application = await create(member1, spark_application(namespace, run_seconds="forever", restartPolicy=policy))
     first = await driver_of(member1, namespace)
-    before = await eventually(lambda: reread(member1, application), lambda app: app["status"]["executorState"])
+    before = await eventually(lambda: find(member1, application), lambda app: app["status"]["executorState"])
     await end_pod(member1, first, 3)
     second = await driver_of(member1, namespace, after=first)
     status = (await reaches(member1, application, "RUNNING"))["status"]
@@ -164,7 +164,7 @@ async def test_what_the_cluster_refuses_fails_the_submission(member1, namespace)
     [event] = await eventually(lambda: member1.list(EVENT, namespace, fieldSelector="reason=SubmissionDelayed"))
     assert "Service held-ui-svc" in event["message"]
     await member1.patch(SERVICE, namespace, "held-ui-svc", {"metadata": {"finalizers": None}})
-    assert (await reread(member1, theirs))["metadata"]["uid"] == theirs["metadata"]["uid"]
+    assert (await find(member1, theirs))["metadata"]["uid"] == theirs["metadata"]["uid"]
 
 
 async def test_an_account_may_be_applied_just_after_its_application(member1, namespace):
@@ -222,7 +222,7 @@ async def test_a_schedule_runs_and_keeps_its_history_short(member1, namespace):
     scheduled = await create(member1, kind | {"metadata": {"namespace": namespace, "name": "tick"}, "spec": spec})
 
     async def past():
-        return (await reread(member1, scheduled))["status"]["pastSuccessfulRunNames"]
+        return (await find(member1, scheduled))["status"]["pastSuccessfulRunNames"]
 
     [first] = await eventually(past)
     [second] = await eventually(past, lambda names: first not in names)
@@ -244,7 +244,7 @@ async def test_an_apache_applications_final_state_tells_the_truth(member1, names
             entries = sorted(app["status"]["stateTransitionHistory"].items(), key=lambda item: int(item[0]))
             return tuple(each["currentStateSummary"] for _, each in entries[-len(last_states) :]) == last_states
 
-        status = (await eventually(lambda: reread(member1, application), ended))["status"]
+        status = (await eventually(lambda: find(member1, application), ended))["status"]
         assert status["currentAttemptSummary"]["attemptInfo"]["id"] == attempt
         name, retained = application["metadata"]["name"], last_states[-1] == kept
         left = await member1.list(POD, namespace, labelSelector=f"spark.operator/spark-app-name={name}")
@@ -259,4 +259,4 @@ async def test_an_apache_applications_final_state_tells_the_truth(member1, names
         ends(apache_application(namespace, "lapsed", always | {"resourceRetainDurationMillis": 200}), kept, released),
         ends(apache_application(namespace, "late", hurry, settings=nowhere), "DriverStartTimedOut", released),
     )
-    await gone(lambda: reread(member1, brief))
+    await gone(lambda: find(member1, brief))

@@ -6,7 +6,7 @@ from collections import Counter
 import aiohttp
 import pytest
 
-from e2e.support import create, end_pod, eventually, pods, reaches, reread, spark_application
+from e2e.support import create, end_pod, eventually, find, pods, reaches, spark_application
 from federation.api.marks import SYSTEM_NAMESPACE
 from federation.api.resources import KUBEFLOW_APPLICATION, LEASE, POD, RESOURCE_QUOTA
 from federation.member.submit import Submitter
@@ -67,7 +67,7 @@ async def test_a_killed_operators_work_is_taken_up(operator, member2, namespace,
     # While it is away, two drivers succeed. One is then removed, and the other's application is deleted.
     for name in ("finished", "held"):
         await end_pod(member2, driver := await member2.get(POD, namespace, f"{name}-driver"))
-        await eventually(lambda: reread(member2, driver), lambda pod: pod["status"]["phase"] == "Succeeded")
+        await eventually(lambda: find(member2, driver), lambda pod: pod["status"]["phase"] == "Succeeded")
     await member2.delete(POD, await member2.get(POD, namespace, "finished-driver"))
     await member2.delete(KUBEFLOW_APPLICATION, held)
 
@@ -92,7 +92,7 @@ async def test_a_driver_that_fills_the_quota_is_still_adopted(operator, member2,
     await operator.stop()
     quota = {"metadata": {"namespace": namespace, "name": "one"}, "spec": {"hard": {"pods": "1"}}}
     quota = await member2.create(RESOURCE_QUOTA, quota)
-    await eventually(lambda: reread(member2, quota), lambda found: found["status"]["used"])
+    await eventually(lambda: find(member2, quota), lambda found: found["status"]["used"])
     app = await create(member2, spark_application(namespace, run_seconds="forever"))
     lifecycle = KubeflowLifecycle(Options())
     driver = await Submitter(member2, app, lifecycle.submission(app), lifecycle.name_label).driver()
@@ -105,7 +105,7 @@ async def test_a_restart_writes_nothing(operator, member2, namespace):
     running = await create(member2, spark_application(namespace, "running", run_seconds="forever"))
     done = await create(member2, spark_application(namespace, "done"))
     await reaches(member2, done, "COMPLETED")
-    await eventually(lambda: reread(member2, running), lambda app: "RUNNING" in app["status"]["executorState"].values())
+    await eventually(lambda: find(member2, running), lambda app: "RUNNING" in app["status"]["executorState"].values())
     await eventually(
         lambda: member2.get(POD, namespace, "done-driver"), lambda pod: "finalizers" not in pod["metadata"]
     )

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from e2e.support import create, policy, spark_application
-from e2e.workloads import applied, bound, config_map, delete, deployment, edit, find, manifest, override, says, seen
+from e2e.support import create, find, policy, spark_application
+from e2e.workloads import applied, bound, config_map, delete, deployment, edit, manifest, override, says, seen
 
 pytestmark = pytest.mark.usefixtures("hub_controller")
 

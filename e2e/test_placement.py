@@ -4,7 +4,7 @@ import pytest
 
 from e2e import workloads
 from e2e.placing import cluster_with, placed, shares, waits
-from e2e.support import create, end_pod, eventually, pods, policy, reaches, reread, spark_application
+from e2e.support import create, end_pod, eventually, find, pods, policy, reaches, spark_application
 from e2e.workloads import bound, edit, seen
 from federation.api import marks
 from federation.api.objects import dig
@@ -48,7 +48,7 @@ async def test_the_real_scheduler_finds_room_for_all_that_was_admitted(submit, h
     pieces, huge = await submit("pieces", 1, 8), await submit("huge", 1, 80)
     assert "member1: waiting for room for 8 CPUs on one node for executor" in await waits(hub, pieces, "Queued")
     assert "member1: executor needs 80 CPUs, the largest node has 64" in await waits(hub, huge, "NoClusterFit")
-    assert await reread(member1, pieces) is None
+    assert await find(member1, pieces) is None
 
     def counted(cluster):
         summary = cluster["status"]["resourceSummary"]
@@ -64,7 +64,7 @@ async def test_with_room_for_one_the_other_follows_its_end(submit, hub, member1,
     first = applications.pop(driver["metadata"]["labels"]["sparkoperator.k8s.io/app-name"])
     [second] = applications.values()
     await waits(hub, second, "Queued")
-    assert await reread(member1, second) is None
+    assert await find(member1, second) is None
     await end_pod(member1, driver)
     await reaches(hub, first, "COMPLETED")
     await reaches(hub, second, "RUNNING")
@@ -75,7 +75,7 @@ async def test_a_duplicated_application_waits_until_both_members_have_room(submi
     await placed(hub, other := await submit("other", 3, members=["member2"]))
     application = await submit("both", 3, members=["member1", "member2"])
     assert "member2: waiting for room" in await waits(hub, application, "Queued")
-    assert await reread(member1, application) is None
+    assert await find(member1, application) is None
     await workloads.delete(hub, other)
     assert await placed(hub, application) == {"member1": 3, "member2": 3}
 
@@ -94,7 +94,7 @@ async def test_growth_waits_while_the_member_keeps_the_previous_spec(submit, hub
     drivers = await running(member1, namespace, 4)
     await edit(hub, growing, spec={"executor": {"instances": 4}})
     assert "keep the previous spec" in await waits(hub, growing, "Queued")
-    assert (await reread(member1, growing))["spec"]["executor"]["instances"] == 2
+    assert (await find(member1, growing))["spec"]["executor"]["instances"] == 2
     assert [each["metadata"]["uid"] for each in await running(member1, namespace, 4)] == [
         each["metadata"]["uid"] for each in drivers
     ]
@@ -112,7 +112,7 @@ async def test_a_suspended_application_holds_no_room_and_queues_on_resume(submit
     await reaches(hub, second, "RUNNING")
     await edit(hub, first, spec={"suspend": False})
     await waits(hub, first, "Queued")
-    assert (await reread(member1, first))["spec"]["suspend"] is True
+    assert (await find(member1, first))["spec"]["suspend"] is True
     await workloads.delete(hub, second)
     await reaches(hub, first, "RUNNING")
 
@@ -175,7 +175,7 @@ async def test_static_assignments_become_quotas_in_members(fleet, hub, member1, 
     await seen(member1, local, lambda it: it["spec"]["hard"] == {"cpu": "9"})
     await workloads.delete(hub, budget)
     await workloads.gone(member1, local)
-    assert (await reread(member2, local))["spec"] == theirs["spec"]
+    assert (await find(member2, local))["spec"] == theirs["spec"]
 
 
 async def test_twelve_executors_at_two_to_one_are_eight_and_four(submit, hub, member1, member2, namespace):

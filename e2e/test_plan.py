@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from e2e.support import create, eventually, federation, policy, reaches, spark_application
-from e2e.workloads import SHARED_EQUALLY, bound, deployment, edit, find, gone, manifest, override, seen, template
+from e2e.support import create, eventually, federation, find, policy, reaches, spark_application
+from e2e.workloads import SHARED_EQUALLY, bound, deployment, edit, gone, manifest, override, seen, template
 from federation.api.dialect import dump_yaml
 from federation.api.manifests import read_manifests
 from federation.api.resources import (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from e2e.support import create, eventually, pods, policy, pretending
+from e2e.support import create, eventually, find, pods, policy, pretending
 from e2e.workloads import (
     applied,
     bound,
@@ -10,7 +10,6 @@ from e2e.workloads import (
     delete,
     deployment,
     edit,
-    find,
     gone,
     manifest,
     override,

@@ -6,8 +6,8 @@ from contextlib import aclosing
 import pytest
 
 from e2e.chaos.applications import job, override, spark
-from e2e.support import create, eventually, policy
-from e2e.workloads import bound, delete, edit, find, gone, seen
+from e2e.support import create, eventually, find, policy
+from e2e.workloads import bound, delete, edit, gone, seen
 from federation.api import marks
 from federation.api.objects import annotations_of, dig, labels_of
 from federation.api.resources import BINDING

@@ -10,10 +10,10 @@ from e2e.support import (
     end_pod,
     eventually,
     federation,
+    find,
     kubectl,
     pods,
     pretending,
-    reread,
     run,
     spark_application,
 )
@@ -36,7 +36,7 @@ def pod(namespace, name="pod", annotations=None, restart="Never", **metadata):
 
 
 async def in_phase(client, obj, phase):
-    return await eventually(lambda: reread(client, obj), lambda found: dig(found, "status", "phase") == phase)
+    return await eventually(lambda: find(client, obj), lambda found: dig(found, "status", "phase") == phase)
 
 
 def exit_code(obj):
@@ -52,7 +52,7 @@ async def test_a_deployment_becomes_available_and_is_collected(member1, namespac
     template = {"metadata": {"labels": {"app": "web"}}, "spec": pod(namespace, restart="Always")["spec"]}
     spec = {"replicas": 3, "selector": {"matchLabels": {"app": "web"}}, "template": template}
     web = await member1.create(DEPLOYMENT, {"metadata": {"namespace": namespace, "name": "web"}, "spec": spec})
-    await eventually(lambda: reread(member1, web), lambda found: found["status"]["availableReplicas"] == 3)
+    await eventually(lambda: find(member1, web), lambda found: found["status"]["availableReplicas"] == 3)
     await member1.delete(DEPLOYMENT, web)
     await eventually(lambda: pods(member1, namespace), lambda found: found == [])
 
@@ -87,7 +87,7 @@ async def test_a_failing_container_restarts_in_place(member1, namespace):
         [status] = found["status"]["containerStatuses"]
         return status["restartCount"] > 0 and status["lastState"]["terminated"]["exitCode"] == 7
 
-    assert (await eventually(lambda: reread(member1, created), restarted))["status"]["phase"] == "Running"
+    assert (await eventually(lambda: find(member1, created), restarted))["status"]["phase"] == "Running"
 
 
 async def test_a_bad_annotation_fails_its_pod_and_says_why(member1, namespace):

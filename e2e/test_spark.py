@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from e2e.support import create, eventually, pods, reaches, reread
+from e2e.support import create, eventually, find, pods, reaches
 from federation.api.objects import dig
 from federation.api.resources import (
     APACHE_APPLICATION,
@@ -76,7 +76,7 @@ async def test_kubeflow_application_survives_a_suspension(member1, namespace, me
     assert not await pods(member1, namespace)
 
     await member1.patch(KUBEFLOW_APPLICATION, namespace, "real", {"spec": {"suspend": False}})
-    ended = await eventually(lambda: reread(member1, application), lambda app: "terminationTime" in app["status"], 120)
+    ended = await eventually(lambda: find(member1, application), lambda app: "terminationTime" in app["status"], 120)
     await check_output(member1, *await pods(member1, namespace, "driver"))
     assert ended["status"]["applicationState"] == {"state": "COMPLETED"}
     assert ended["status"]["executionAttempts"] == 1
@@ -106,7 +106,7 @@ async def test_apache_application_completes(member1, namespace, metadata):
     def retained(app):
         return dig(app, "status", "currentState", "currentStateSummary") == "TerminatedWithoutReleaseResources"
 
-    ended = await eventually(lambda: reread(member1, application), retained, timeout=120)
+    ended = await eventually(lambda: find(member1, application), retained, timeout=120)
     await check_output(member1, *await pods(member1, namespace, "driver"))
     states = [each["currentStateSummary"] for each in ended["status"]["stateTransitionHistory"].values()]
     assert states[:-1] == [

@@ -4,7 +4,7 @@ import pytest
 
 from e2e.placing import placed
 from e2e.spark import apache_application, apache_reaches
-from e2e.support import create, end_pod, eventually, pods, policy, reaches, reread, spark_application
+from e2e.support import create, end_pod, eventually, find, pods, policy, reaches, spark_application
 from e2e.workloads import SHARED_EQUALLY, bound, edit, gone, override, seen
 from federation.api.marks import SPLIT
 from federation.api.objects import dig, labels_of
@@ -23,7 +23,7 @@ async def test_an_application_is_suspended_and_resumed_from_the_hub(hub, member1
         assert bool(await pods(member1, namespace)) == (state == "RUNNING")
     await end_pod(member1, *await pods(member1, namespace, "driver"))
     assert (await reaches(hub, application, "COMPLETED"))["status"]["executionAttempts"] == 1
-    assert (await reread(member1, application))["metadata"]["uid"] == copy["metadata"]["uid"]
+    assert (await find(member1, application))["metadata"]["uid"] == copy["metadata"]["uid"]
 
 
 async def test_what_a_members_kueue_decides_stands(hub, member1, namespace):
@@ -86,7 +86,7 @@ async def test_new_tolerations_do_not_run_an_apache_application_again(hub, membe
     retention = {"resourceRetainPolicy": "Always"}
     await edit(hub, application, spec={"applicationTolerations": retention})
     await seen(member1, application, lambda copy: dig(copy, "spec", "applicationTolerations"))
-    assert (await reread(member1, driver))["metadata"]["uid"] == driver["metadata"]["uid"]
+    assert (await find(member1, driver))["metadata"]["uid"] == driver["metadata"]["uid"]
 
     await end_pod(member1, driver)
     await apache_reaches(hub, application, "TerminatedWithoutReleaseResources")

@@ -1,6 +1,6 @@
 """Kubernetes' own kinds, of any sort, for tests that send them through the hub."""
 
-from e2e.support import eventually, resource_of
+from e2e.support import eventually, find, resource_of
 from federation.api.binding import binding_resource
 from federation.api.objects import dig, key_of
 from federation.api.resources import CRD
@@ -36,10 +36,6 @@ def override(workload, *members, name="change", **overriders):
     rule = {"targetCluster": {"clusterNames": list(members)}, "overriders": overriders}
     spec = {"resourceSelectors": [selector], "overrideRules": [rule]}
     return manifest("policy.karmada.io/v1alpha1", "OverridePolicy", namespace, name, spec=spec)
-
-
-async def find(client, obj):
-    return await client.find(resource_of(obj), *key_of(obj))
 
 
 async def edit(client, obj, subresource="", **patch):

@@ -11,6 +11,7 @@ from federation.api.model import find_condition
 from federation.api.objects import Obj, dig
 from federation.api.quantity import format_amounts
 from federation.api.resources import SECRET
+from federation.api.words import counted
 from federation.authoring.findings import MISSHAPEN
 from federation.authoring.precedence import verdict
 from federation.authoring.rehearsal import Copy, Turn
@@ -143,7 +144,7 @@ def _member(after: Turn, copy: Copy, old: Copy | None, edited: bool) -> Obj:
 
 
 def _in_words(target: Target) -> str:
-    counts = (f"{n} {name or 'replica'}{'' if n == 1 else 's'}" for name, n in share_of(target).items())
+    counts = (counted(n, name or "replica") for name, n in share_of(target).items())
     return ", ".join(counts) or "a copy"
 
 

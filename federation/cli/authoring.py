@@ -7,6 +7,7 @@ import click
 
 from federation.api.errors import FederationError
 from federation.api.objects import Obj
+from federation.api.words import counted
 from federation.authoring.draft import Draft
 from federation.authoring.findings import Finding, records
 from federation.authoring.review import Review
@@ -52,7 +53,7 @@ def validate(
         print_data({"valid": not draft.faulty, "findings": findings}, output)
     _report(findings, strict)
     if not output:
-        click.echo(f"Valid: {_count(len(draft.entries), 'object')}, {_count(len(findings), 'warning')}.")
+        click.echo(f"Valid: {counted(len(draft.entries), 'object')}, {counted(len(findings), 'warning')}.")
 
 
 @click.command()
@@ -131,8 +132,4 @@ def _report(findings: Sequence[Obj], strict: bool) -> None:
         click.secho(printable(str(Finding(**each))), err=True, fg="red" if each["severity"] == "error" else "yellow")
     errors = sum(each["severity"] == "error" for each in findings)
     if errors or (strict and findings):
-        raise FederationError(f"{_count(errors, 'error')}, {_count(len(findings) - errors, 'warning')}")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+        raise FederationError(f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from federation.api.errors import FederationError
+from federation.api.words import counted
 
 if TYPE_CHECKING:
     from federation.sandbox.fleet import Sandbox
@@ -38,7 +39,7 @@ def up(members: int, folder: Path | None, simulate: bool) -> None:
     from federation.sandbox.fleet import Sandbox
     from federation.sandbox.folder import default_folder
 
-    click.echo(f"Starting a hub and {members} member{'s' * (members > 1)}...", err=True)
+    click.echo(f"Starting a hub and {counted(members, 'member')}...", err=True)
     fleet = Sandbox(folder or default_folder(), members, simulate=simulate)
     _run(fleet, lambda fleet: fleet.start(dashboard=True), keep=True)
 

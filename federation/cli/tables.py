@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 from federation.api.objects import Obj
+from federation.api.words import counted
 from federation.cli.terminal import Table, Toned, age, printable
 
 Columns: TypeAlias = dict[str, Callable[[Obj], str]]
@@ -112,7 +113,7 @@ def explained(record: Obj) -> Iterator[str]:
 
 
 def _share(copy: Obj) -> str:
-    return ", ".join(f"{count} {name}" for name, count in copy["share"].items()) or _NONE
+    return ", ".join(counted(count, name.removesuffix("s")) for name, count in copy["share"].items()) or _NONE
 
 
 def _news(copy: Obj) -> str:

@@ -59,8 +59,8 @@ class Client:
     async def close(self) -> None:
         await self._http.close()
 
-    async def get(self, resource: Resource, namespace: str, name: str) -> Obj:
-        return await self.request("GET", resource.path(namespace, name))
+    async def get(self, resource: Resource, namespace: str, name: str, *, metadata_only: bool = False) -> Obj:
+        return await self.request("GET", resource.path(namespace, name), accept=_METADATA if metadata_only else None)
 
     async def find(self, resource: Resource, namespace: str, name: str) -> Obj | None:
         with suppress(NotFound):

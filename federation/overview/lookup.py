@@ -15,8 +15,6 @@ from federation.kube.errors import NotFound
 from federation.overview.fleet import newest
 from federation.overview.workloads import Workload
 
-_METADATA = "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadata"
-
 
 class Kinds:
     """The hub's kinds, by plural, singular and short name, with or without the group."""
@@ -58,7 +56,7 @@ async def find_object(client: Client, kinds: Kinds, namespace: str, target: str)
     found = []
     for resource in candidates:
         with suppress(NotFound):
-            obj = await client.request("GET", resource.path(namespace, name), accept=_METADATA)
+            obj = await client.get(resource, namespace, name, metadata_only=True)
             found.append((resource, obj | {"apiVersion": resource.api_version, "kind": resource.kind_name}))
     if len(found) > 1:
         choices = " or ".join(short_name(Ref.of(obj)) for _, obj in found)

@@ -59,6 +59,7 @@ def test_lint_is_clean(helm, values):
         ("hub.replica=3", "replica"),
         ("dedicated.url=hub.example.com", "url"),
         ("dedicated.enabled=true,external.kubeconfigSecret=a", "not both"),
+        ("image.repository=example.com/federation:1", "image.tag"),
     ],
 )
 def test_bad_values_are_named(helm, values, named):

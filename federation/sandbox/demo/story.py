@@ -16,6 +16,7 @@ from federation.api.dialect import load_documents
 from federation.api.errors import FederationError
 from federation.api.objects import Obj, Ref, dig, key_of
 from federation.api.resources import BINDING, CLUSTER, CONFIG_MAP, KUBEFLOW_APPLICATION, POD, POLICY
+from federation.api.words import counted
 from federation.sandbox.fleet import Sandbox
 
 RUN_SECONDS = 300
@@ -131,9 +132,9 @@ def _facts(binding: Binding) -> Iterator[str]:
     for component in binding.spec.components:
         requests = component.replica_requirements.resource_request if component.replica_requirements else {}
         size = f"{requests.get('cpu')} CPU and {requests.get('memory')}"
-        yield f"needs {_count(component.replicas, component.name)} of {size}"
+        yield f"needs {counted(component.replicas, component.name)} of {size}"
     for target in binding.spec.clusters:
-        pods = " and ".join(_count(each.replicas, each.name) for each in target.components or binding.spec.components)
+        pods = " and ".join(counted(each.replicas, each.name) for each in target.components or binding.spec.components)
         yield f"placed in {target.name}: {pods}"
     for condition in binding.status.conditions:
         if condition.status == "False" and condition.message:
@@ -141,9 +142,5 @@ def _facts(binding: Binding) -> Iterator[str]:
     for copy in binding.status.aggregated_status:
         if state := dig(copy.status, "applicationState", "state"):
             running = sum(each == "RUNNING" for each in dig(copy.status, "executorState", default={}).values())
-            executors = f", with {_count(running, 'executor')}" if running and state == "RUNNING" else ""
+            executors = f", with {counted(running, 'executor')}" if running and state == "RUNNING" else ""
             yield f"{copy.cluster_name}: {state}{executors}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
