@@ -28,7 +28,7 @@ def troubles(fault):
     """The member's trouble in each of 60 seconds. `fault(second)` is what a request then raises, if anything."""
 
     async def scenario():
-        async def request(*_, **_):
+        async def request(*_, **__):
             if error := fault(now() - began):
                 raise error
             return {"metadata": {"uid": "member"}}
