@@ -21,7 +21,7 @@ import psutil
 from benchmarks.placement import application, cluster
 from federation.api.objects import Obj
 from federation.api.resources import NODE, POD, Resource
-from federation.hub.capacity import Capacity
+from federation.hub.fleet.capacity import Capacity
 from federation.interpret.registry import Interpreters
 from federation.kube.client import PAGE_SIZE, Client
 from federation.placement.scheduler import Scheduler

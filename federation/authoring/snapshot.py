@@ -6,7 +6,7 @@ from itertools import count
 from federation.api import resources
 from federation.api.cluster import Cluster
 from federation.api.customization import Customization
-from federation.api.objects import Kind, Obj, Ref, dig, digest, key_of
+from federation.api.objects import Kind, Obj, Ref, dig, digest
 from federation.api.override import Override
 from federation.api.policy import Policy
 from federation.api.quota import FederatedQuota
@@ -16,7 +16,7 @@ from federation.hub.steps.reading import Reading, read
 from federation.interpret.registry import Interpreters
 from federation.policy.match import Policies
 from federation.policy.override import Overrides
-from federation.policy.reserved import why_reserved
+from federation.policy.reserved import credentials_of, why_reserved
 
 _BINDINGS = resources.BINDING.kind, resources.CLUSTER_BINDING.kind
 
@@ -37,6 +37,7 @@ class Snapshot:
         self.why_local: Callable[[Obj], str] = lambda _: ""
         self.notes: list[str] = []
         """What a reader should know of how this snapshot falls short of the hub."""
+        self._credentials: set[Ref] = set()
         self._versions = count(1 << 62)
         self._readings: dict[Ref, tuple[Obj, Reading]] = {}
 
@@ -58,11 +59,7 @@ class Snapshot:
         return value if isinstance(value, int) else None
 
     def why_reserved(self, obj: Obj) -> str:
-        if Kind.of(obj) == resources.SECRET.kind:
-            named = (s for c in self.clusters.values() for s in (c.spec.secret_ref, c.spec.impersonator_secret_ref))
-            if any(secret and (secret.namespace, secret.name) == key_of(obj) for secret in named):
-                return "it is a member's credential"
-        return why_reserved(obj)
+        return why_reserved(obj, self._credentials)
 
     def put(self, obj: Obj) -> None:
         """Take an object as the hub has it. Raises Invalid for one that the hub would not put in force."""
@@ -87,6 +84,7 @@ class Snapshot:
                 self._readings.clear()
             case Cluster():
                 self.clusters[ref.name] = parsed
+                self._credentials = credentials_of(self.clusters.values())
             case FederatedQuota():
                 self.quotas[ref] = parsed
         self.objects[ref] = obj

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from federation.api.objects import Obj, Ref, is_terminating
+from federation.api.objects import Obj, is_terminating
 from federation.hub.dependencies import Dependencies
 from federation.hub.fleet.roster import Fleet
 from federation.hub.steps.subject import Subject
@@ -15,7 +15,7 @@ class Prerequisites:
     workloads: Workloads
     dependencies: Dependencies
     fleet: Fleet
-    why_reserved: Callable[[Ref, Obj], str]
+    why_reserved: Callable[[Obj], str]
 
     def awaited(self, subject: Subject, member: str) -> str:
         """Which of a workload's dependencies a member has yet to get. One that the hub lacks may be the member's."""
@@ -28,7 +28,7 @@ class Prerequisites:
                 return f"waiting until the hub has listed its {need.kind} objects"
             for ref in self.dependencies.resolve(need):
                 found, view = self.workloads.get(ref), self.fleet.view(ref, member)
-                if not found or view.copy or view.foreign or is_terminating(found) or self.why_reserved(ref, found):
+                if not found or view.copy or view.foreign or is_terminating(found) or self.why_reserved(found):
                     continue
                 if not self.dependencies.leads_to(ref, subject.ref):
                     self.dependencies.wait(subject.ref, ref)

@@ -95,7 +95,7 @@ class Reconciler:
 
     def _subject(self, ref: Ref, workload: Obj, binding: Binding | None, view: Callable[[str], View]) -> Subject | None:
         """The workload under the terms of its policy and its users, or None if it has neither, nor a binding."""
-        reserved = self._why_reserved(ref, workload)
+        reserved = self._why_reserved(workload)
         claimant = claims.claimant(binding) if binding else None
         policy = None if reserved else self.catalog.policies.choose(workload, claimant)
         users, wishes = self.dependencies.demand(ref, workload, binding.spec.required_by if binding else [])
@@ -139,12 +139,8 @@ class Reconciler:
         if not unmatched and not self.bindings.of(ref):
             self.fleet.forget(ref)
 
-    def _why_reserved(self, ref: Ref, obj: Obj) -> str:
-        return (
-            "it is a member's credential"
-            if ref in self.fleet.credentials
-            else why_reserved(obj, self.settings.namespace)
-        )
+    def _why_reserved(self, obj: Obj) -> str:
+        return why_reserved(obj, self.fleet.credentials, self.settings.namespace)
 
     def _stays(self, name: str) -> bool:
         member = self.fleet.members.get(name)

@@ -1,5 +1,8 @@
 """What no policy can propagate."""
 
+from collections.abc import Container, Iterable
+
+from federation.api.cluster import Cluster
 from federation.api.marks import SYSTEM_NAMESPACE
 from federation.api.objects import Kind, Obj, Ref
 
@@ -13,15 +16,23 @@ _IN_EVERY_NAMESPACE = {(Kind("", "ConfigMap"), "kube-root-ca.crt"), (Kind("", "S
 _NAMESPACE = Kind("", "Namespace")
 _SECRET = Kind("", "Secret")
 _API_SERVICE = Ref(Kind("", "Service"), "default", "kubernetes")
+_CREDENTIAL = "it is a member's credential"
 
 
 def is_reserved_kind(kind: Kind) -> bool:
     return kind in _LOCAL_KINDS or kind.group.endswith(".karmada.io")
 
 
-def why_reserved(obj: Obj, own_namespace: str = SYSTEM_NAMESPACE) -> str:
+def credentials_of(clusters: Iterable[Cluster]) -> set[Ref]:
+    secrets = (secret for each in clusters for secret in (each.spec.secret_ref, each.spec.impersonator_secret_ref))
+    return {Ref(_SECRET, secret.namespace, secret.name) for secret in secrets if secret}
+
+
+def why_reserved(obj: Obj, credentials: Container[Ref] = (), own_namespace: str = SYSTEM_NAMESPACE) -> str:
     """Why an object stays on the hub whatever selects it, or "" if it can be propagated."""
     ref = Ref.of(obj)
+    if ref in credentials:
+        return _CREDENTIAL
     namespace = ref.name if ref.kind == _NAMESPACE else ref.namespace
     if namespace.startswith(("kube-", "karmada-")) or namespace in (SYSTEM_NAMESPACE, own_namespace):
         return f"the namespace {namespace} is reserved"
@@ -29,5 +40,5 @@ def why_reserved(obj: Obj, own_namespace: str = SYSTEM_NAMESPACE) -> str:
         return "it describes the hub itself"
     # Known by its shape as well as from the Cluster that names it, since the Secret is created first.
     if ref.kind == _SECRET and {"caBundle", "token"} <= {*(obj.get("data") or ()), *(obj.get("stringData") or ())}:
-        return "it is a member's credential"
+        return _CREDENTIAL
     return ""

@@ -8,7 +8,7 @@ from typing import Any
 from federation.api.cluster import Cluster
 from federation.api.objects import Kind, Ref
 from federation.api.operator import OperatorPods
-from federation.hub.capacity import Capacity
+from federation.hub.fleet.capacity import Capacity
 from federation.hub.fleet.courier import Courier
 from federation.hub.fleet.inventory import Inventory, Trace
 from federation.hub.fleet.link import DOWN_AFTER, Link

@@ -9,7 +9,7 @@ from federation.api import marks
 from federation.api.cluster import Cluster
 from federation.api.errors import FederationError
 from federation.api.objects import Kind, Obj, Ref, annotations_of
-from federation.api.resources import CLUSTER, NAMESPACE, SECRET
+from federation.api.resources import CLUSTER, NAMESPACE
 from federation.hub.fleet.member import Member, Surroundings
 from federation.hub.fleet.namespaces import pod_security
 from federation.hub.fleet.pacing import Pacer
@@ -20,6 +20,7 @@ from federation.interpret.registry import Interpreters
 from federation.kube.client import Client
 from federation.kube.informer import Informer, Key
 from federation.placement.scheduler import Scheduler
+from federation.policy.reserved import credentials_of
 
 _PATIENCE_WITH_SILENCE = 4
 _PATIENCE_WITH_LISTS = 30
@@ -163,8 +164,7 @@ class Fleet:
             self._scheduler.drop_member(name)
             self.epoch += 1
             self._stir(name, True)
-        secrets = (ref for c in self.clusters.values() for ref in (c.spec.secret_ref, c.spec.impersonator_secret_ref))
-        self.credentials = {Ref(SECRET.kind, secret.namespace, secret.name) for secret in secrets if secret}
+        self.credentials = credentials_of(self.clusters.values())
         self._tell(name)
 
     def _member_changed(self, member: Member) -> None:
