@@ -23,7 +23,8 @@ GUARDS = {
     "overrides spare a run": ("delivery", "if subject.batch and (not idle or", "if False and (not idle or"),
     "a run keeps its policy": ("claims", "if policy and _keeps_terms(", "if False and _keeps_terms("),
     "time-to-live is withheld": ("reading", "if interpreter.ttl_path else template", "if False else template"),
-    "a final status stays": ("runs", "if not (run and run.first) or edited", "if True or edited"),
+    "a final status stays": ("advance", "runs.honour_status(subject)", "pass"),
+    "a lost copy's pods are awaited": ("runs", 'if entry.phase != "Lost" or subject.finished:', "if True:"),
     "retries are bounded": ("departures", "len(used) < MAX_FAILOVERS", "True"),
 }
 """Each is a module of federation/hub/steps, the guard's text there, and what replaces it."""

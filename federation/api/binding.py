@@ -206,8 +206,6 @@ class Run(Model):
     """The copies of a run that has begun. An edit of spec.clusters does not change them."""
     inherited: bool = False
     """Whether the workload's status showed that it had begun before this binding existed."""
-    first: bool = False
-    """Whether no run came before this one, so that a final status on the workload can only be its own."""
     finished_at: Time | None = None
     """When the last copy ended. A time-to-live counts from here."""
 

@@ -28,6 +28,8 @@ TEMPLATE_GENERATION = "resourcetemplate.karmada.io/generation"
 # On bindings.
 SERVER = f"{DOMAIN}/server"
 """Also on Clusters."""
+FIRST_RUN = f"{DOMAIN}/first-run"
+"""The id of a run that began on a workload with no status, so that a final status can only be its own."""
 COPIES_FINALIZER = f"{DOMAIN}/copies"
 """Also on Clusters."""
 

@@ -51,13 +51,15 @@ class Writer:
         stored, current = self._bindings.as_stored(binding), binding.dump()
         unsaved, expired = current != stored, reporting.has_expired(subject)
         if unsaved and saving.comes_first(subject, current, stored, views.values()):
-            unsaved = await self._save(subject, current, stored)
+            await self._save(subject, current, stored)
+            unsaved = False
         # An outcome is stored before its copy is let go.
         self._fleet.dispatch(ref, {m: o for m, o in orders.items() if not (unsaved and lets_go(o, views[m]))})
         failure = await self._report(subject, progress)
         if unsaved and (saving.is_fleeting(views.values()) or self._is_news_due(subject, progress)):
-            unsaved = await self._save(subject, current, stored)
+            await self._save(subject, current, stored)
             self._fleet.dispatch(ref, orders)
+            unsaved = False
         if failure:
             raise failure
         if not unsaved:
@@ -95,11 +97,10 @@ class Writer:
             self._queue.add_after(subject.ref, patience)
         return patience <= 0
 
-    async def _save(self, subject: Subject, current: Obj, stored: Obj) -> bool:
+    async def _save(self, subject: Subject, current: Obj, stored: Obj) -> None:
         await self._bindings.save(subject.binding, current)
         for reason, message, warning in reporting.news(stored, subject.binding):
             self._events.record(subject.workload, reason, message, warning=warning)
-        return False
 
     async def _report(self, subject: Subject, progress: _Progress) -> FederationError | None:
         """Write the workload's status. A failure is returned, since it must not keep an outcome from its binding."""

@@ -49,7 +49,9 @@ def run_service(main: Coroutine[Any, Any, object]) -> None:
 
 def _log_unhandled(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     """A connection that breaks is worth no traceback: whoever still uses it gets an error of its own."""
-    if "transport" not in context and not _is_reset(error := context.get("exception")):
+    error = context.get("exception")
+    # uvloop's TLS layer raises RuntimeError when it reads from a connection that was just closed.
+    if not (_is_reset(error) or ("transport" in context and isinstance(error, OSError | RuntimeError))):
         log.error(context["message"], exc_info=error)
 
 

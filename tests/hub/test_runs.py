@@ -257,45 +257,106 @@ def test_another_policy_takes_over_only_from_the_next_run():
     assert world.settle().history == "a Killed, b Running"
 
 
-def reported_only():
+def reported_only(phase="Succeeded"):
     """The hub has written a run's final status, and is killed before it stores the end."""
     world = World(failover={"cluster": {}}).settle()
-    world.a.end()
+    world.a.end(phase)
     world.a.operate()
     world.a.watch()
     world.reconcile(lazily=True)
-    assert (world.result, world.binding.status.run.finished_at) == ("COMPLETED", None)
+    assert (world.result in ("COMPLETED", "FAILED"), world.binding.status.run.finished_at) == (True, None)
     assert is_held(world.a.copy)
     world.restart()
     return world
 
 
-@pytest.mark.parametrize("event", ALL)
-def test_a_result_that_was_only_reported_is_confirmed_by_its_copy(event):
-    world = reported_only()
-    ALL[event](world)
-    world.settle(600)
-    world.a.heal()
-    world.settle(60)
-    assert (world.result, len(world.drivers), world.offences) == ("COMPLETED", 1, [])
-    assert world.binding.status.run.finished_at
-
-
-def test_a_result_that_was_only_reported_outlasts_its_members_outage():
-    world = reported_only()
-    world.edit({marks.ALLOW_OVERLAP: "true"})
-    world.a.cut()
-    world.settle().settle(600)
-    assert (world.result, world.history) == ("COMPLETED", "a Succeeded")
-    assert world.why.startswith("its status shows that it has ended, which a has yet to confirm")
-
-
-def test_a_result_that_was_only_reported_outlasts_its_copy():
-    world = reported_only()
+def strip_copy(world):
     world.a.copy = world.a.driver = None
     world.restart()
-    world.settle(600)
-    assert (world.result, world.history, world.holders) == ("COMPLETED", "a Succeeded", "")
+
+
+def rerun_in_member(world):
+    world.a.copy |= {"status": {"applicationState": {"state": "PENDING_RERUN"}}}
+    world.a.driver = None
+    world.restart()
+    world.a.taint()
+
+
+IN_BETWEEN = ALL | {
+    "outage": lambda world: (world.edit({marks.ALLOW_OVERLAP: "true"}), world.a.cut()),
+    "retries allowed": lambda world: world.set_policy(preferring(*MEMBERS), **RETRYING),
+    "copy stripped": strip_copy,
+    "rerun in the member": rerun_in_member,
+}
+
+
+@pytest.mark.parametrize("event", IN_BETWEEN)
+@pytest.mark.parametrize(("phase", "result"), [("Succeeded", "COMPLETED"), ("Failed", "FAILED")])
+def test_a_result_that_was_only_reported_stands(event, phase, result):
+    world = reported_only(phase)
+    IN_BETWEEN[event](world)
+    world.settle().settle(600)
+    assert (world.result, world.history, world.offences) == (result, f"a {phase}", [])
+    assert world.binding.status.run.finished_at
+    if event not in ("copy and binding lost", "copy stripped"):
+        assert world.binding.status.summary == f"{phase} in a"
+
+
+def test_a_split_runs_reported_result_outlasts_an_outage_and_is_then_confirmed():
+    world = World(spark(split=True), among("a", "b", parts=2)).settle()
+    for member in (world.a, world.b):
+        member.end()
+        member.operate()
+        member.watch()
+    world.reconcile(lazily=True)
+    world.restart()
+    world.a.cut()
+    assert (world.settle(600).result, world.binding.status.summary) == ("COMPLETED", "1 Unknown, 1 Succeeded in a, b")
+    world.a.heal()
+    assert (world.settle().binding.status.summary, world.offences) == ("Succeeded in a, b", [])
+
+
+@pytest.mark.parametrize("down", [False, True])
+def test_a_status_does_not_go_back_to_the_bindings_while_its_member_is_out_of_sight(down):
+    world = World()
+    world.reconcile()
+    for step in (world.a.carry, world.a.operate, world.a.operate, world.a.watch):
+        step()
+    world.reconcile(lazily=True)
+    assert (world.result, world.binding.copy_in("a").status) == ("RUNNING", None)
+    world.a.cut(down=down)
+    world.reconcile()
+    assert world.result == "RUNNING"
+
+
+def test_a_success_counts_though_the_watch_of_pods_brings_it_after_the_copys_deletion():
+    world = World().settle()
+    world.a.driver.phase = "Succeeded"
+    world.a.delete()
+    world.a.memory.copy = world.a.copy
+    world.reconcile()
+    assert world.result == "RUNNING"
+    world.a.watch()
+    assert (world.settle().result, world.offences) == ("COMPLETED", [])
+
+
+@pytest.mark.parametrize(
+    ("waiting", "last"),
+    [
+        (lambda _: None, True),
+        (lambda world: (world.cap(cores=6), world.edit(driver={"cores": 20})), False),
+        (lambda world: setattr(world.policy.metadata, "name", "another"), False),
+    ],
+    ids=["nothing", "an edit", "another policy"],
+)
+def test_what_waits_for_the_end_of_a_run_gets_another_reconcile(waiting, last):
+    world = World().settle()
+    waiting(world)
+    world.settle().a.end()
+    world.a.operate()
+    world.a.watch()
+    world.reconcile()
+    assert world.a.memory.order.last is last
 
 
 def test_the_end_of_a_later_run_is_stored_before_it_is_reported():

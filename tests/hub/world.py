@@ -272,6 +272,9 @@ class World:
         self.workload["metadata"]["generation"] += bool(spec)
         self.workload["metadata"]["annotations"] |= annotations or {}
 
+    def cap(self, cores):
+        self._scheduler.set_cap("team", "quota", {"requests.cpu": cores * 1000})
+
     def rerun(self):
         self.edit(arguments=[str(self.run + 1)])
 
@@ -285,8 +288,8 @@ class World:
 
     # What the hub does.
 
-    def reconcile(self, *, lazily=False):
-        """As the hub's own does, it may put off storing news that no order depends on."""
+    def decide(self):
+        """A reconcile, up to its writes."""
         binding = self.binding if self.stored else claims.new_binding(self.workload, "app", "server")
         views = {name: member.view() for name, member in self.members.items()}
         self._reading = self._reading or read(self.workload, self._interpreter)
@@ -302,8 +305,12 @@ class World:
         orders = Delivery(subject, "hub", lambda _: "").orders()
         reporting.summarise(subject)
         self.fleet_changed, self.expired = False, reporting.has_expired(subject)
+        return subject, orders, views
 
-        current, before = binding.dump(), self.stored or {}
+    def reconcile(self, *, lazily=False):
+        """As the hub's own does, it may put off storing news that no order depends on."""
+        subject, orders, views = self.decide()
+        current, before = subject.binding.dump(), self.stored or {}
         urgent = saving.comes_first(subject, current, before, views.values()) or saving.is_fleeting(views.values())
         if current != before and (urgent or not lazily):
             self.stored, self.writes = current, self.writes + 1
@@ -321,7 +328,7 @@ class World:
             self.workload, self.writes = self.workload | {"status": status}, self.writes + 1
             if self._told.get(self.run, self.result) != self.result:
                 self.offences.append(f"{self._told[self.run]} was taken back")
-            if self.result in ("COMPLETED", "FAILED") and subject.finished:
+            if self.result in ("COMPLETED", "FAILED"):
                 self._told[self.run] = self.result
 
     def settle(self, after=0, *, idle=()):

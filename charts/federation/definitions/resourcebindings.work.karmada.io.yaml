@@ -1117,9 +1117,6 @@ spec:
                   inherited:
                     description: Whether the workload's status showed that it had begun before this binding existed.
                     type: boolean
-                  first:
-                    description: Whether no run came before this one, so that a final status on the workload can only be its own.
-                    type: boolean
                   finishedAt:
                     format: date-time
                     type: string

@@ -20,13 +20,12 @@ def advance(scheduling: Scheduling) -> None:
     if not adoption.awaits_members(subject, scheduling.clusters.values()):
         runs.observe(subject)
     settle(subject)
-    if members := runs.unconfirmed(subject):
-        subject.withheld = f"its status shows that it has ended, which {', '.join(members[:8])} has yet to confirm"
-        subject.held = "AwaitingMember", subject.withheld
+    runs.honour_status(subject)
     decide(scheduling)
 
 
 def decide(scheduling: Scheduling) -> None:
+    """The part that `federation plan` shares, since it looks at no member's copy."""
     subject = scheduling.subject
     if has_terms(subject.binding):
         _name_dependencies(subject)

@@ -78,7 +78,7 @@ def follow_policy(
 ) -> None:
     binding, subject.overrides = subject.binding, overrides.selecting(subject.workload)
     if policy and _keeps_terms(subject, policy):
-        policy = None
+        policy, subject.awaits_end = None, True
     _claim(binding, policy)
     if policy and _is_dormant(subject, policy):
         if not has_terms(binding):

@@ -45,11 +45,18 @@ def summarise(subject: Subject) -> None:
 def workload_status(subject: Subject) -> Obj | None:
     """What the workload's status should be, or None to leave it as it is."""
     run, entries = subject.binding.status.run, subject.binding.status.aggregated_status
-    if subject.stays or (run and run.inherited) or runs.unconfirmed(subject):
+    if subject.stays or (run and run.inherited) or not (entries or subject.workload.get("status")):
         return None
-    if not (entries or subject.workload.get("status")):
+    outcome = subject.interpreter.outcome
+    if _is_out_of_sight(subject) and not (subject.batch and outcome(subject.workload)):
         return None
-    return subject.interpreter.aggregate(subject.workload, [_report(subject, entry) for entry in entries])
+    status = subject.interpreter.aggregate(subject.workload, [_report(subject, entry) for entry in entries])
+    if subject.batch:
+        # A status is final only once the run is, and then it stays so.
+        end, reported = outcome(subject.workload | {"status": status}), runs.reported_end(subject)
+        if (reported and end is not reported and subject.finished) or (end and not subject.finished):
+            return None
+    return status
 
 
 def has_expired(subject: Subject) -> bool:
@@ -86,6 +93,14 @@ def in_step(subject: Subject) -> bool:
     return len({(entry.phase, entry.health, entry.status is None) for entry in entries}) <= 1
 
 
+def _is_out_of_sight(subject: Subject) -> bool:
+    """Whether the workload's status may be newer than the binding's, which lags, and no member can tell now."""
+    entries = subject.binding.status.aggregated_status
+    views = [subject.view(each.cluster_name) for each in entries if not each.ended and each.phase != "Stopped"]
+    unseen = [view for view in views if not view.known]
+    return any(not view.trouble for view in unseen) or (subject.batch and 0 < len(unseen) == len(views))
+
+
 def _report(subject: Subject, entry: CopyStatus) -> Report:
     member = entry.cluster_name
     # Neither an earlier run's end nor a failure that will be retried may pass for the workload's.
@@ -93,7 +108,8 @@ def _report(subject: Subject, entry: CopyStatus) -> Report:
         return Report(member, applied=False, current=False)
     current = entry.last_seen is None and (subject.batch or (entry.applied and _caught_up(subject.view(member).copy)))
     health = entry.health or "Unknown"
-    return Report(member, entry.status, health, entry.applied, entry.applied_message, current, entry.phase == "Lost")
+    lost = entry.phase == "Lost" and not runs.may_yet_succeed(subject, entry)
+    return Report(member, entry.status, health, entry.applied, entry.applied_message, current, lost)
 
 
 def _caught_up(copy: Obj | None) -> bool:

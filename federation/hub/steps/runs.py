@@ -22,7 +22,7 @@ def open_record(subject: Subject) -> None:
     if status.run is None or (subject.stays and not subject.binding.spec.clusters):
         status.run = status.run or _run(subject)
         status.run.inherited = interpreter.started(workload) or interpreter.outcome(workload) is not None
-        status.run.first = not status.run.inherited
+        _mark_first(subject, not status.run.inherited)
     if not edited(subject):
         status.run.spec_hash, status.run.generation = subject.reading.spec_hash, _generation(subject)
     if status.run.parts:
@@ -33,6 +33,17 @@ def edited(subject: Subject) -> bool:
     """Whether the user has asked for a new run."""
     run = subject.binding.status.run
     return run is not None and run.spec_hash != subject.reading.spec_hash and run.generation != _generation(subject)
+
+
+def is_first(subject: Subject) -> bool:
+    """Whether the workload has had no other run, and asks for none."""
+    run, marked = subject.binding.status.run, subject.binding.metadata.annotations.get(marks.FIRST_RUN)
+    return run is not None and run.id == marked and not edited(subject)
+
+
+def reported_end(subject: Subject) -> Outcome | None:
+    """A first run's final status is written before its record, and is as binding as that."""
+    return subject.interpreter.outcome(subject.workload) if is_first(subject) else None
 
 
 def begin_anew(subject: Subject) -> None:
@@ -46,6 +57,7 @@ def begin_anew(subject: Subject) -> None:
             task.overlap |= entry.phase in ("Succeeded", "Failed")
     binding.spec.clusters = []
     binding.status.run = _run(subject)
+    _mark_first(subject, False)
     binding.status.aggregated_status, binding.status.failovers, binding.status.inherited_labels = [], [], {}
 
 
@@ -127,20 +139,23 @@ def ended_before(subject: Subject) -> bool:
     return run is not None and run.inherited and subject.interpreter.outcome(subject.workload) is not None
 
 
-def unconfirmed(subject: Subject) -> list[str]:
-    """The members of whose part the workload's status tells an end that neither the record nor a copy shows.
+def honour_status(subject: Subject) -> None:
+    """Finish a run whose end was reported and not yet stored, whatever has become of its copies since."""
+    run, targets = subject.binding.status.run, subject.binding.spec.clusters
+    if run and targets and not run.finished_at and (outcome := reported_end(subject)):
+        run.parts, run.finished_at = list(targets), timestamp(subject.now)
+        entry = subject.entry(targets[0].name)
+        if len(targets) == 1 and entry.phase != outcome and (entry.phase, outcome) != ("Lost", Outcome.FAILED):
+            record_end(subject, entry, subject.workload, outcome)
+            entry.last_seen = None
 
-    A first run's final status is written before its record, so a hub that was killed in between finds only that.
-    """
-    run = subject.binding.status.run
-    if not (run and run.first) or edited(subject) or subject.interpreter.outcome(subject.workload) is None:
-        return []
-    return [
-        target.name
-        for target in subject.binding.spec.clusters
-        if subject.entry(target.name).phase not in ("Succeeded", "Failed")
-        and not ((view := subject.view(target.name)).known and view.copy)
-    ]
+
+def may_yet_succeed(subject: Subject, entry: CopyStatus) -> bool:
+    """Whether a lost copy's pods have still to be seen to end. Their watch can lag behind that of the copies."""
+    if entry.phase != "Lost" or subject.finished:
+        return False
+    view = subject.view(entry.cluster_name)
+    return bool(view.pods) or not (view.known or view.trouble)
 
 
 def record_end(subject: Subject, entry: CopyStatus, copy: Obj, outcome: Outcome) -> None:
@@ -177,7 +192,7 @@ def close_record(subject: Subject, retrying: bool) -> None:
         run.finished_at = timestamp(subject.now)
     elif entries:
         run.inherited = False
-        if all(entry.ended for entry in entries) and not retrying:
+        if all(entry.ended and not may_yet_succeed(subject, entry) for entry in entries) and not retrying:
             run.finished_at = timestamp(subject.now)
 
 
@@ -214,6 +229,14 @@ def _lose(entry: CopyStatus, *, witnessed: bool) -> None:
     entry.phase, entry.health, entry.applied = "Lost", "Unhealthy" if witnessed else "Unknown", False
     when = "it finished" if witnessed else "the hub could read how it ended"
     entry.applied_message = f"the copy in {entry.cluster_name} was removed before {when}"
+
+
+def _mark_first(subject: Subject, first: bool) -> None:
+    annotations, run = subject.binding.metadata.annotations, subject.binding.status.run
+    if first and run:
+        annotations[marks.FIRST_RUN] = run.id
+    else:
+        annotations.pop(marks.FIRST_RUN, None)
 
 
 def _run(subject: Subject) -> Run:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from federation.api.objects import Obj, is_terminating
+from federation.hub.steps import runs
 from federation.hub.steps.subject import Subject, View
 
 
@@ -10,12 +11,10 @@ def comes_first(subject: Subject, current: Obj, stored: Obj, views: Iterable[Vie
     """A decision is stored before any member hears of it.
 
     So is the end of a run before the workload's status tells of it, or the next leader might take that status back.
-    A first run need not wait for that while its copies are there to confirm it: see `runs.unconfirmed`.
+    A first run need not wait for that, since its status is a record too: see `runs.honour_status`.
     """
-    if _decision(current) != _decision(stored):
-        return True
-    run = subject.binding.status.run
-    return run is not None and subject.finished and (not run.first or is_fleeting(views))
+    ended = subject.finished and (not runs.is_first(subject) or is_fleeting(views))
+    return ended or _decision(current) != _decision(stored)
 
 
 def is_fleeting(views: Iterable[View]) -> bool:

@@ -66,6 +66,7 @@ class Scheduling:
             runs.begin_anew(subject)
             adoption.adopt(subject)
             edited = False
+        subject.awaits_end |= edited
         if subject.finished:
             self.scheduler.forget(subject.ref)
         elif reason := self._held_back(edited):

@@ -67,6 +67,8 @@ class Subject:
     """Whether it is held because it belongs on the hub, where its status is then another controller's."""
     withheld: str = ""
     """Why no member may be given anything new."""
+    awaits_end: bool = False
+    """Whether an edit or another policy waits for the present run to end."""
     problems: dict[str, str] = field(default_factory=dict)
     """By member, why its copy is not as the hub wants it."""
     again: float | None = None
