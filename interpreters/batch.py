@@ -31,6 +31,7 @@ def unmanaged(workload: Obj) -> Obj:
 
 class Job(Templated):
     lifecycle = Lifecycle.BATCH
+    status_decides = True
     suspend_field = "suspend"
     ttl_path = ("ttlSecondsAfterFinished",)
     live_fields = (

@@ -27,6 +27,7 @@ class Pod(Templated):
     """A batch workload whatever its restart policy: as in one cluster, a pod that is removed is not made again."""
 
     lifecycle = Lifecycle.BATCH
+    status_decides = True
     live_fields = ("activeDeadlineSeconds", "terminationGracePeriodSeconds", "tolerations", "schedulingGates")
     _PHASES = ("Pending", "Unknown", "Running", "Failed", "Succeeded")
 

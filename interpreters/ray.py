@@ -154,6 +154,7 @@ class RayJob(_Ray):
     """Its `ttlSecondsAfterFinished` removes the Ray cluster and not the job, so members keep it."""
 
     lifecycle = Lifecycle.BATCH
+    status_decides = True
     cluster_path = ("spec", "rayClusterSpec")
     live_fields = (
         "ttlSecondsAfterFinished",

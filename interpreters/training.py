@@ -16,6 +16,7 @@ class _TrainingJob(Templated):
     """Its workers talk to each other all the time, so it is never split."""
 
     lifecycle = Lifecycle.BATCH
+    status_decides = True
     ttl_path = ("runPolicy", "ttlSecondsAfterFinished")
     live_fields = ("runPolicy",)
     name_label = f"{_LABEL}/job-name"

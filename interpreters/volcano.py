@@ -25,6 +25,7 @@ def _phase(status: Obj | None) -> str:
 
 class Job(Templated):
     lifecycle = Lifecycle.BATCH
+    status_decides = True
     ttl_path = ("ttlSecondsAfterFinished",)
     live_fields = ("minAvailable", "priorityClassName")
     name_label = "volcano.sh/job-name"

@@ -110,7 +110,7 @@ class Reconciler:
         if not memo or memo.interpreter is not interpreter or memo.reading.revision != revision_of(workload):
             memo = self._memos[ref] = _Memo(interpreter, read(workload, interpreter))
         subject = Subject(ref, workload, interpreter, memo.reading, binding, view, time.time())
-        subject.holders = self.fleet.holders.get(ref, ())
+        subject.holders, subject.left_running = self.fleet.holders.get(ref, ()), self.writer.left_running(ref)
 
         claims.attach(binding, workload, self.settings.server)
         claims.follow_policy(subject, policy, self.catalog.overrides, self.catalog.priority)

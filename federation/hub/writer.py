@@ -29,6 +29,7 @@ STATUS_LAG = 0.25
 
 @dataclass(slots=True)
 class _Progress:
+    running: bool = False
     unsaved_since: float | None = None
     unreported_since: float | None = None
     reported: tuple[str, str] = "", ""
@@ -48,6 +49,7 @@ class Writer:
     async def write(self, subject: Subject, orders: Orders, views: Mapping[str, View]) -> None:
         """First a decision, then the members' orders, then the status, and last the news that only informs."""
         ref, binding, progress = subject.ref, subject.binding, self._progress[subject.ref]
+        progress.running = not subject.finished
         stored, current = self._bindings.as_stored(binding), binding.dump()
         unsaved, expired = current != stored, reporting.has_expired(subject)
         if unsaved and saving.comes_first(subject, current, stored, views.values()):
@@ -84,6 +86,9 @@ class Writer:
             self._fleet.dispatch(ref, orders)
             progress.unsaved_since = None
         return unchanged
+
+    def left_running(self, ref: Ref) -> bool:
+        return ref in self._progress and self._progress[ref].running
 
     def forget(self, ref: Ref) -> None:
         self._progress.pop(ref, None)

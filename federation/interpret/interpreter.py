@@ -84,6 +84,8 @@ class Interpreter:
     """That field's unit, in seconds."""
     live_fields: tuple[str, ...] = ()
     """Other fields under `spec` that can change in a batch copy without making it a new run."""
+    status_decides = False
+    """Whether `outcome` reads the status alone, so that no edit of a live field can change it."""
     name_label: str | None = None
     """The pod label that holds the workload's name."""
     component_label: str | None = None

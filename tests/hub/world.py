@@ -280,7 +280,7 @@ class World:
 
     def restart(self):
         """The hub is killed. A write that it had sent may still arrive."""
-        self._scheduler, self.fleet_changed = Scheduler(lambda _: None), True
+        self._scheduler, self.fleet_changed, self._left_running = Scheduler(lambda _: None), True, False
         for name, member in self.members.items():
             member.late, member.memory, member.settled = member.late or member.memory.order, Memory(), False
             member.watch()
@@ -295,6 +295,7 @@ class World:
         self._reading = self._reading or read(self.workload, self._interpreter)
         subject = Subject(self._ref, self.workload, self._interpreter, self._reading, binding, views.get, self.now)
         subject.holders = [name for name, view in views.items() if view.copy]
+        subject.left_running = self._left_running
         claims.attach(binding, self.workload, "server")
         claims.follow_policy(subject, self.policy, self.overrides, lambda _: None)
         for member in self.members.values() if self.fleet_changed else ():
@@ -305,6 +306,7 @@ class World:
         orders = Delivery(subject, "hub", lambda _: "").orders()
         reporting.summarise(subject)
         self.fleet_changed, self.expired = False, reporting.has_expired(subject)
+        self._left_running, self.again = not subject.finished, subject.again
         return subject, orders, views
 
     def reconcile(self, *, lazily=False):

@@ -35,6 +35,8 @@ def decide(scheduling: Scheduling) -> None:
     runs.close_record(subject, retrying=any(may_retry(subject, entry) for entry in entries) and _can_retry(subject))
     if subject.finished:
         scheduling.scheduler.forget(subject.ref)
+        if subject.awaits_end:
+            subject.again = 0
 
 
 def _name_dependencies(subject: Subject) -> None:

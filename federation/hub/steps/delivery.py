@@ -151,8 +151,7 @@ class Delivery:
         if not view.known or not view.copy or not self.subject.owns(view.copy):
             return None
         if copies.is_held(view.copy):
-            more = self.subject.awaits_end or view.vacated or is_terminating(view.copy)
-            return Update(copies.released(view.copy), last=not more)
+            return Update(copies.released(view.copy), last=not (view.vacated or is_terminating(view.copy)))
         return self._remove(view.copy) if view.vacated else None
 
     def _evict(self, task: Eviction, view: View) -> Order | None:

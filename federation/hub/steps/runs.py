@@ -12,6 +12,7 @@ from federation.interpret.interpreter import Outcome
 
 STATUS_BYTES = 512 << 10
 """What all the members' statuses may take up in one binding: a third of etcd's limit."""
+_PODS_AWAITED = ", and the run ends once its pods are seen to have"
 
 
 def open_record(subject: Subject) -> None:
@@ -22,7 +23,9 @@ def open_record(subject: Subject) -> None:
     if status.run is None or (subject.stays and not subject.binding.spec.clusters):
         status.run = status.run or _run(subject)
         status.run.inherited = interpreter.started(workload) or interpreter.outcome(workload) is not None
-        _mark_first(subject, not status.run.inherited)
+        # An edit of a live field, such as a restart policy, could make a status read as final that was not.
+        steady = interpreter.status_decides or not interpreter.live_fields
+        _mark_first(subject, steady and not status.run.inherited)
     if not edited(subject):
         status.run.spec_hash, status.run.generation = subject.reading.spec_hash, _generation(subject)
     if status.run.parts:
@@ -36,14 +39,14 @@ def edited(subject: Subject) -> bool:
 
 
 def is_first(subject: Subject) -> bool:
-    """Whether the workload has had no other run, and asks for none."""
+    """Whether a final status on the workload can only be the present run's."""
     run, marked = subject.binding.status.run, subject.binding.metadata.annotations.get(marks.FIRST_RUN)
-    return run is not None and run.id == marked and not edited(subject)
+    return run is not None and run.id == marked and not subject.stays
 
 
 def reported_end(subject: Subject) -> Outcome | None:
     """A first run's final status is written before its record, and is as binding as that."""
-    return subject.interpreter.outcome(subject.workload) if is_first(subject) else None
+    return subject.interpreter.outcome(subject.workload) if not subject.left_running and is_first(subject) else None
 
 
 def begin_anew(subject: Subject) -> None:
@@ -97,22 +100,12 @@ def observe(subject: Subject) -> None:
             entry.phase = None  # Its member has joined again.
         if entry.ended:
             _follow_end(subject, entry, view)
-        if entry.ended or entry.phase == "Stopped":
-            continue
-        if not view.known:
-            if view.trouble:
-                entry.health, entry.last_seen = "Unknown", entry.last_seen or view.last_seen
-            continue
-        entry.last_seen = None
-        copy = subject.copy_in(view)
-        if copy and subject.in_run(copy):
-            reflect(subject, entry, copy)
-            if subject.batch:
-                _follow_run(subject, target, entry, view, copy)
-        elif entry.phase == "Running" and not view.copy:
-            _lose(entry, witnessed=False)
-        else:
-            entry.status = entry.health = None
+        elif entry.phase != "Stopped":
+            _follow_copy(subject, target, entry, view)
+        if entry.phase == "Lost":
+            waits = may_yet_succeed(subject, entry)
+            entry.applied_message = entry.applied_message.removesuffix(_PODS_AWAITED) + _PODS_AWAITED * waits
+            entry.last_seen = (entry.last_seen or view.last_seen) if waits and view.trouble else None
 
 
 def reflect(subject: Subject, entry: CopyStatus, copy: Obj) -> None:
@@ -147,7 +140,6 @@ def honour_status(subject: Subject) -> None:
         entry = subject.entry(targets[0].name)
         if len(targets) == 1 and entry.phase != outcome and (entry.phase, outcome) != ("Lost", Outcome.FAILED):
             record_end(subject, entry, subject.workload, outcome)
-            entry.last_seen = None
 
 
 def may_yet_succeed(subject: Subject, entry: CopyStatus) -> bool:
@@ -155,7 +147,9 @@ def may_yet_succeed(subject: Subject, entry: CopyStatus) -> bool:
     if entry.phase != "Lost" or subject.finished:
         return False
     view = subject.view(entry.cluster_name)
-    return bool(view.pods) or not (view.known or view.trouble)
+    if view.known:
+        return view.pods > 0
+    return view.cluster is not None and not accepts_overlap(subject, view)
 
 
 def record_end(subject: Subject, entry: CopyStatus, copy: Obj, outcome: Outcome) -> None:
@@ -163,7 +157,7 @@ def record_end(subject: Subject, entry: CopyStatus, copy: Obj, outcome: Outcome)
         copy = subject.interpreter.as_succeeded(copy)
     reflect(subject, entry, copy)
     phase: Phase = "Succeeded" if outcome is Outcome.SUCCEEDED else "Failed"
-    entry.phase, entry.applied, entry.applied_message = phase, True, ""
+    entry.phase, entry.applied, entry.applied_message, entry.last_seen = phase, True, "", None
 
 
 def is_fixed(subject: Subject) -> bool:
@@ -194,6 +188,23 @@ def close_record(subject: Subject, retrying: bool) -> None:
         run.inherited = False
         if all(entry.ended and not may_yet_succeed(subject, entry) for entry in entries) and not retrying:
             run.finished_at = timestamp(subject.now)
+
+
+def _follow_copy(subject: Subject, target: Target, entry: CopyStatus, view: View) -> None:
+    if not view.known:
+        if view.trouble:
+            entry.health, entry.last_seen = "Unknown", entry.last_seen or view.last_seen
+        return
+    entry.last_seen = None
+    copy = subject.copy_in(view)
+    if copy and subject.in_run(copy):
+        reflect(subject, entry, copy)
+        if subject.batch:
+            _follow_run(subject, target, entry, view, copy)
+    elif entry.phase == "Running" and not view.copy:
+        _lose(entry, witnessed=False)
+    else:
+        entry.status = entry.health = None
 
 
 def _follow_run(subject: Subject, target: Target, entry: CopyStatus, view: View, copy: Obj) -> None:

@@ -13,7 +13,7 @@ def comes_first(subject: Subject, current: Obj, stored: Obj, views: Iterable[Vie
     So is the end of a run before the workload's status tells of it, or the next leader might take that status back.
     A first run need not wait for that, since its status is a record too: see `runs.honour_status`.
     """
-    ended = subject.finished and (not runs.is_first(subject) or is_fleeting(views))
+    ended = subject.finished and (subject.awaits_end or not runs.is_first(subject) or is_fleeting(views))
     return ended or _decision(current) != _decision(stored)
 
 

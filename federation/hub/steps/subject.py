@@ -67,6 +67,8 @@ class Subject:
     """Whether it is held because it belongs on the hub, where its status is then another controller's."""
     withheld: str = ""
     """Why no member may be given anything new."""
+    left_running: bool = False
+    """Whether this process last left the run unfinished. A final status is then somebody else's."""
     awaits_end: bool = False
     """Whether an edit or another policy waits for the present run to end."""
     problems: dict[str, str] = field(default_factory=dict)
@@ -123,7 +125,7 @@ class Subject:
     def due(self, when: float) -> bool:
         """Whether a time has come. If not, the workload is looked at again when it does."""
         if when > self.now:
-            self.again = min(when - self.now, self.again or float("inf"))
+            self.again = when - self.now if self.again is None else min(when - self.now, self.again)
         return when <= self.now
 
     def say(self, condition: str, holds: bool, reason: str, message: str) -> None:
