@@ -186,8 +186,6 @@ class Client:
             headers["Authorization"] = access.authorization
         if method != "GET":
             self.fence()
-        if self._http.closed:  # Others may still hold a member's client when its link ends.
-            raise Unreachable(f"the connection to {self.name} was closed")
         try:
             async with self._http.request(
                 method,
@@ -208,6 +206,11 @@ class Client:
                 yield reply
         except (aiohttp.ClientError, OSError) as error:
             raise Unreachable(f"cannot reach {self.name}: {_cause(error) or 'no answer in time'}") from None
+        except RuntimeError:
+            # Others may still hold a member's client, or be reading from it, when its link ends.
+            if self._http.closed:
+                raise Unreachable(f"the connection to {self.name} was closed") from None
+            raise
 
     async def _failure(self, reply: aiohttp.ClientResponse) -> ApiError:
         if reply.status == 401:
