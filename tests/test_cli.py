@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from federation.cli import MODULES, main
 from federation.cli.connection import with_hub
+from federation.cli.tables import _share
 
 
 @pytest.mark.parametrize("name", MODULES)
@@ -34,3 +35,8 @@ def test_logs_stay_out_of_a_command_s_result(capsys):
     with_hub(work, None, None)
     structlog.reset_defaults()
     assert capsys.readouterr() == ("", "Warning: {'event': 'invalid object'}\n")
+
+
+def test_a_share_is_counted_under_its_components_own_names():
+    assert _share({"share": {"ps": 1, "worker": 2, "gpus": 2}}) == "1 ps, 2 workers, 2 gpus"
+    assert [_share({"share": {"pods": count}}) for count in (1, 2)] == ["1 pod", "2 pods"]

@@ -113,7 +113,8 @@ def explained(record: Obj) -> Iterator[str]:
 
 
 def _share(copy: Obj) -> str:
-    return ", ".join(counted(count, name.removesuffix("s")) for name, count in copy["share"].items()) or _NONE
+    shares = (counted(count, "pod" if name == "pods" else name) for name, count in copy["share"].items())
+    return ", ".join(shares) or _NONE
 
 
 def _news(copy: Obj) -> str:
